@@ -1,0 +1,1 @@
+"""The `alsolike` command: options and output."""

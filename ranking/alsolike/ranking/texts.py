@@ -1,0 +1,99 @@
+"""Many strings in two flat arrays, and a hash index that maps them to row numbers."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from alsolike.ranking.compiled import Bytes, Int32s, Int64s, compiled, inlined
+
+UNKNOWN = -1
+
+
+class Texts(NamedTuple):
+    """String `n` is the UTF-8 in `data[offsets[n]:offsets[n + 1]]`: the layout of Arrow's large strings."""
+
+    offsets: Int64s
+    data: Bytes
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Self:
+        encoded = [string.encode() for string in strings]
+        offsets = np.zeros(len(encoded) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
+        return cls(offsets, np.frombuffer(b"".join(encoded), np.uint8).copy())
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def at(self, row: int) -> str:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
+
+    def encoded(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def strings(self) -> list[str]:
+        return [text.decode() for text in self.encoded()]
+
+
+class Vocabulary(NamedTuple):
+    """Distinct ids with an open-addressing index: a fraction of a dict's memory, and usable in compiled code."""
+
+    ids: Texts
+    slots: Int32s
+
+    @classmethod
+    def of(cls, ids: Texts) -> Self:
+        slots = np.full(1 << (2 * ids.size + 1).bit_length(), UNKNOWN, np.int32)
+        _fill(ids, slots)
+        return cls(ids, slots)
+
+    def rows(self, ids: Texts) -> Int32s:
+        """Each id's row, or UNKNOWN."""
+        return find_all(self, ids.data, ids.offsets[:-1], ids.offsets[1:])
+
+
+@inlined
+def _first_slot(slots: Int32s, data: Bytes, start: int, end: int) -> int:
+    digest = np.uint64(0xCBF29CE484222325)  # FNV-1a
+    for position in range(start, end):
+        digest = (digest ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
+    return int(np.int64((digest ^ (digest >> np.uint64(32))) & np.uint64(len(slots) - 1)))
+
+
+@compiled
+def _fill(ids: Texts, slots: Int32s) -> None:
+    for row in range(len(ids.offsets) - 1):
+        slot = _first_slot(slots, ids.data, ids.offsets[row], ids.offsets[row + 1])
+        while slots[slot] != UNKNOWN:
+            slot = (slot + 1) & (len(slots) - 1)
+        slots[slot] = row
+
+
+@inlined
+def _equal(left: Bytes, left_start: int, right: Bytes, right_start: int, length: int) -> bool:
+    difference = 0
+    for position in range(length):
+        difference |= left[left_start + position] ^ right[right_start + position]
+    return difference == 0
+
+
+@compiled
+def find_all(vocabulary: Vocabulary, data: Bytes, starts: Int64s, ends: Int64s) -> Int32s:
+    """The row of each `data[start:end]`, or UNKNOWN."""
+    (offsets, known), slots = vocabulary
+    rows = np.empty(len(starts), np.int32)
+    for n in range(len(starts)):
+        length = ends[n] - starts[n]
+        slot = _first_slot(slots, data, starts[n], ends[n])
+        row = slots[slot]
+        while row != UNKNOWN and not (
+            offsets[row + 1] - offsets[row] == length and _equal(known, offsets[row], data, starts[n], length)
+        ):
+            slot = (slot + 1) & (len(slots) - 1)
+            row = slots[slot]
+        rows[n] = row
+    return rows

@@ -1,0 +1,52 @@
+"""How a raw like, count or rating becomes a weight. Training and serving both use this rule."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Float32s, Int64s, compiled, inlined
+
+LIKES, COUNTS, RATINGS = range(3)
+FEEDBACK_CODES = {"likes": LIKES, "counts": COUNTS, "ratings": RATINGS}
+
+# Raw values for an item that a user has met without giving it a number.
+SEEN = math.nan
+DISLIKED = -math.inf
+
+NO_TIME = -(2**63)
+
+
+class Weighting(NamedTuple):
+    """Times are Unix seconds. A half-life of 0 turns decay off; otherwise age is measured back from `latest_time`."""
+
+    feedback: int
+    min_value: float = -math.inf
+    full_value: float = 1.0  # the raw value of a like that comes without one
+    half_life: float = 0.0
+    latest_time: int = 0
+
+
+@inlined
+def weigh(weighting: Weighting, value: float, time: int) -> float:
+    """The weight of one raw value: positive for a like, 0 for an item that was only seen."""
+    if not (value > 0 and np.float32(value) >= np.float32(weighting.min_value)):
+        return 0.0
+    weight = float(value)
+    if weighting.feedback == LIKES:
+        weight = 1.0
+    elif weighting.feedback == COUNTS:
+        weight = math.log1p(weight)
+    if weighting.half_life > 0 and time != NO_TIME and time < weighting.latest_time:
+        # The floor keeps a very old like a like, where the power alone would underflow to 0.
+        weight *= 0.5 ** min((weighting.latest_time - time) / weighting.half_life, 40.0)
+    return weight
+
+
+@compiled
+def weigh_all(weighting: Weighting, values: Float32s, times: Int64s) -> Float32s:
+    """`weigh` for each value. `times` is empty where there are none."""
+    weights = np.empty(len(values), np.float32)
+    for n in range(len(values)):
+        weights[n] = weigh(weighting, values[n], times[n] if len(times) else NO_TIME)
+    return weights

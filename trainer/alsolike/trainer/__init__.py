@@ -1,0 +1,1 @@
+"""Reads files, fits, evaluates and publishes models."""

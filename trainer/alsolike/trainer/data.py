@@ -1,0 +1,72 @@
+"""The forms that data takes on its way from a file to a model.
+
+Users and items are numbered in ascending order of their ids' bytes, so no form depends on the order of the input.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.ranking.lists import Lists
+from alsolike.ranking.texts import Texts
+
+Feedback = Literal["likes", "counts", "ratings"]
+
+
+@dataclass(frozen=True)
+class Events:
+    """One entry for each usable input row, in any order. An id may have no rows, as an empty column of a wide table."""
+
+    user_ids: Texts
+    item_ids: Texts
+    users: Int32s
+    items: Int32s
+    values: Float32s | None  # raw and finite; None means that every row is 1
+    times: Int64s | None  # Unix seconds
+    feedback: Feedback
+
+
+@dataclass(frozen=True)
+class Histories:
+    """One entry for each (user, item), repeated rows merged. User `u` has `offsets[u]:offsets[u + 1]`, by item."""
+
+    user_ids: Texts
+    item_ids: Texts
+    offsets: Int64s
+    items: Int32s
+    values: Float32s | None  # the raw like, total or rating; None means that every entry is 1
+    times: Int64s | None  # of the pair's latest row
+    feedback: Feedback
+
+
+class Matrix(NamedTuple):
+    """Compressed sparse rows, with each row's columns distinct and ascending. A stored 0 is an entry: a rating of 0."""
+
+    offsets: Int64s
+    columns: Int32s
+    values: Float32s | None  # None means that every entry is 1
+    column_count: int
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """Every item's top-k list.
+
+    `scale` is a power of two, and each score times `scale` is a whole number that fits 32 signed bits. Redis holds that
+    whole number, so a score is the same in the trainer, in Redis and in the server.
+    """
+
+    lists: Lists
+    scale: float
+    totals: Float32s | None = None  # 1 + the item's positive similarities before the cut; None unless S(i,i) is 1
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Titles and categories of distinct items. Item `n` is in `categories[category_offsets[n]:...[n + 1]]`."""
+
+    item_ids: Texts
+    titles: Texts  # empty where an item has none
+    category_offsets: Int64s
+    categories: Int32s
+    category_names: Texts

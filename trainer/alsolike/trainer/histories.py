@@ -1,0 +1,168 @@
+"""Groups events by user and merges the rows that repeat a (user, item)."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Float32s, Int32s, Int64s, compiled, inlined
+from alsolike.trainer.data import Events, Histories
+
+_BLOCK_ROWS = 1 << 16  # a block of users is sorted and merged within the processor's cache
+_THREADS = 4  # the work is bound by memory, so more would gain little
+_LARGEST = float(np.finfo(np.float32).max)
+_HIGHEST, _TOTAL, _LATEST = range(3)
+_RULES = {"likes": _HIGHEST, "counts": _TOTAL, "ratings": _LATEST}
+
+
+class _Rows(NamedTuple):
+    """An absent column is empty rather than None, so that one compiled version serves every input."""
+
+    items: Int32s
+    values: Float32s
+    times: Int64s
+
+    def between(self, start: int, end: int) -> "_Rows":
+        return _Rows(self.items[start:end], self.values[start:end], self.times[start:end])
+
+
+def merge_events(events: Events) -> Histories:
+    """Likes count once (1 beats 0), counts add up, and a rating is the mean of those at the pair's latest time."""
+    values = events.values
+    if values is None:
+        values = np.ones(len(events.items) if events.feedback == "counts" else 0, np.float32)
+    given = _Rows(events.items, values, np.empty(0, np.int64) if events.times is None else events.times)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        offsets, rows = _group_by_user(events.users, events.user_ids.size, given, pool)
+        offsets, rows = _merge_repeats(offsets, rows, _RULES[events.feedback], pool)
+    all_ones = rows.values.min(initial=1) == rows.values.max(initial=1)
+    return Histories(
+        user_ids=events.user_ids,
+        item_ids=events.item_ids,
+        offsets=offsets,
+        items=rows.items,
+        values=None if all_ones else rows.values,
+        times=None if events.times is None else rows.times,
+        feedback=events.feedback,
+    )
+
+
+def _group_by_user(users: Int32s, user_count: int, rows: _Rows, pool: ThreadPoolExecutor) -> tuple[Int64s, _Rows]:
+    """A counting sort, in which each thread places one slice of the rows."""
+    slices = list(pairwise(len(users) * part // _THREADS for part in range(_THREADS + 1)))
+    counts = list(pool.map(lambda span: _count(users[span[0] : span[1]], user_count), slices))
+    offsets = np.zeros(user_count + 1, np.int64)
+    np.cumsum(sum(counts), out=offsets[1:])
+    grouped = _Rows(np.empty_like(rows.items), np.empty_like(rows.values), np.empty_like(rows.times))
+    cursors, placing = offsets[:-1], []
+    for (start, end), count in zip(slices, counts, strict=True):
+        placing.append(pool.submit(_place, users[start:end], rows.between(start, end), cursors.copy(), grouped))
+        cursors = cursors + count
+    for task in placing:
+        task.result()
+    return offsets, grouped
+
+
+@compiled
+def _count(users: Int32s, user_count: int) -> Int64s:
+    counts = np.zeros(user_count, np.int64)
+    for user in users:
+        counts[user] += 1
+    return counts
+
+
+@compiled
+def _place(users: Int32s, rows: _Rows, cursors: Int64s, grouped: _Rows) -> None:
+    items, values, times = grouped
+    for row in range(len(users)):
+        place = cursors[users[row]]
+        cursors[users[row]] = place + 1
+        items[place] = rows.items[row]
+        if len(values):
+            values[place] = rows.values[row]
+        if len(times):
+            times[place] = rows.times[row]
+
+
+def _merge_repeats(offsets: Int64s, rows: _Rows, rule: int, pool: ThreadPoolExecutor) -> tuple[Int64s, _Rows]:
+    """Sort and merge each user's rows, in place."""
+    user_count = len(offsets) - 1
+    firsts = np.searchsorted(offsets, np.arange(0, offsets[-1], _BLOCK_ROWS)).tolist()
+    blocks = list(pairwise(sorted({*firsts, user_count})))
+    merged_offsets = np.zeros_like(offsets)
+
+    def merge(users: tuple[int, int]) -> _Rows:
+        first, last = users
+        block = rows.between(offsets[first], offsets[last])
+        starts = offsets[first : last + 1] - offsets[first]
+        # NumPy's vectorised sort of a whole block beats a compiled sort of each short history.
+        by_item = block.items.astype(np.int64) << 32 | np.arange(len(block.items))
+        by_item.sort()
+        source = _Rows(block.items.copy(), block.values.copy(), block.times.copy())
+        order = _order_by_user(by_item, starts)
+        return block.between(0, _merge_block(source, order, starts, rule, block, merged_offsets[first + 1 : last + 1]))
+
+    end = 0
+    for block in pool.map(merge, blocks):  # blocks come in order, so closing the gaps overwrites no unmerged row
+        for column, part in zip(rows, block, strict=True):
+            column[end : end + len(part)] = part
+        end += len(block.items)
+    return np.cumsum(merged_offsets), rows.between(0, end)
+
+
+@compiled
+def _order_by_user(by_item: Int64s, starts: Int64s) -> Int32s:
+    """Deal rows that are sorted by item back to their users, which sorts them by (user, item)."""
+    owners, order = np.empty(len(by_item), np.int32), np.empty(len(by_item), np.int32)
+    cursors = np.empty(len(starts), np.int64)
+    for user in range(len(starts) - 1):
+        cursors[user] = starts[user]
+        for row in range(starts[user], starts[user + 1]):
+            owners[row] = user
+    for key in by_item:
+        row = key & 0xFFFFFFFF
+        order[cursors[owners[row]]] = row
+        cursors[owners[row]] += 1
+    return order
+
+
+@compiled
+def _merge_block(rows: _Rows, order: Int32s, starts: Int64s, rule: int, merged: _Rows, lengths: Int64s) -> int:
+    items, values, times = rows
+    size = 0
+    for user in range(len(lengths)):
+        start, size_before = starts[user], size
+        while start < starts[user + 1]:
+            row, end = order[start], start + 1
+            while end < starts[user + 1] and items[order[end]] == items[row]:
+                if len(times) and times[order[end]] > times[row]:
+                    row = order[end]
+                end += 1
+            merged.items[size] = items[row]
+            if len(times):
+                merged.times[size] = times[row]
+            if len(values):
+                repeated = end - start > 1
+                merged.values[size] = _merged_value(rows, order[start:end], row, rule) if repeated else values[row]
+            start, size = end, size + 1
+        lengths[user] = size - size_before
+    return size
+
+
+@inlined
+def _merged_value(rows: _Rows, repeats: Int32s, latest: int, rule: int) -> float:
+    _, values, times = rows
+    highest, magnitude = values[latest], 0.0
+    for row in repeats:
+        highest, magnitude = max(highest, values[row]), max(magnitude, abs(values[row]))
+    if rule == _HIGHEST:
+        return float(highest)
+    # Whole multiples of one power of two add up to the same total in any order, which floats do not.
+    unit = math.ldexp(1.0, math.frexp(magnitude * len(repeats))[1] - 62)
+    total, count = 0, 0
+    for row in repeats:
+        if rule == _TOTAL or len(times) == 0 or times[row] == times[latest]:
+            total, count = total + int(values[row] / unit), count + 1
+    return min(max(total * unit, -_LARGEST), _LARGEST) if rule == _TOTAL else total * unit / count

@@ -1,0 +1,50 @@
+"""What the user can say about how to read the input."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from alsolike.trainer.data import Feedback
+from alsolike.trainer.errors import TrainingError
+
+Layout = Literal["long", "wide", "baskets", "nested"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The command-line options of the same names. What is left at None is worked out from the input.
+
+    A column is a name or a position from 1. "none" ignores the value or time column.
+    """
+
+    layout: Layout | None = None
+    feedback: Feedback | None = None
+    user_column: str | None = None
+    item_column: str | None = None
+    value_column: str | None = None
+    time_column: str | None = None
+    event_column: str | None = None
+    event_weights: Mapping[str, float] | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    default_feedback: Feedback | None = None  # for values whose column has no telling name
+
+    def __post_init__(self) -> None:
+        for option, value, choices in (
+            ("--layout", self.layout, get_args(Layout)),
+            ("--feedback", self.feedback, get_args(Feedback)),
+            ("--decimal", self.decimal, (".", ",")),
+        ):
+            if value is not None and value not in choices:
+                raise TrainingError(f"{option} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
+        if self.event_column and not self.event_weights:
+            raise TrainingError("--event-column has no effect without --event-weights, such as purchase=5,view=1")
+        if self.event_weights and self.feedback not in (None, "counts"):
+            raise TrainingError(f"--event-weights gives counts, not {self.feedback}: leave out --feedback")
+        for event, weight in (self.event_weights or {}).items():
+            if not math.isfinite(weight):
+                raise TrainingError(f"the weight of the event {event!r} is {weight}: give a finite number")

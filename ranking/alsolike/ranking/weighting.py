@@ -25,6 +25,7 @@ class Weighting(NamedTuple):
     full_value: float = 1.0  # the raw value of a like that comes without one
     half_life: float = 0.0
     latest_time: int = 0
+    value_power: float = 1.0  # below 1, large and small values count more alike; at 0, every like counts the same
 
 
 @inlined
@@ -37,6 +38,8 @@ def weigh(weighting: Weighting, value: float, time: int) -> float:
         weight = 1.0
     elif weighting.feedback == COUNTS:
         weight = math.log1p(weight)
+    if weighting.value_power != 1:
+        weight **= weighting.value_power
     if weighting.half_life > 0 and time != NO_TIME and time < weighting.latest_time:
         # The floor keeps a very old like a like, where the power alone would underflow to 0.
         weight *= 0.5 ** min((weighting.latest_time - time) / weighting.half_life, 40.0)

@@ -1,0 +1,97 @@
+"""The server's ranking for many users at once, for evaluation. It releases the GIL: split users over threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled
+from alsolike.ranking.history import History, profile_of
+from alsolike.ranking.lists import Lists
+from alsolike.ranking.rank import Popularity, Query, rank
+from alsolike.ranking.scoring import SUM, Profile, Workspace, predict
+from alsolike.ranking.selection import NO_ATTRIBUTES, NO_FILTERS, NO_ITEMS, Attributes, Filters
+from alsolike.ranking.weighting import NO_TIME, Weighting
+
+
+class Users(NamedTuple):
+    """Raw histories: user `u` has `offsets[u]:offsets[u + 1]`. Empty `values` are all 1; empty `times`, unknown."""
+
+    offsets: Int64s
+    items: Int32s
+    values: Float32s
+    times: Int64s
+
+
+@compiled
+def history_of(users: Users, user: int) -> History:
+    start, end = users.offsets[user], users.offsets[user + 1]
+    values = users.values[start:end] if len(users.values) else np.ones(end - start, np.float32)
+    times = users.times[start:end] if len(users.times) else np.full(end - start, NO_TIME)
+    return History(users.items[start:end], values, times)
+
+
+@compiled
+def _profile(weighting: Weighting, users: Users, user: int) -> Profile:
+    return profile_of(weighting, history_of(users, user), users.items[:0], users.values[:0])
+
+
+@compiled
+def _rank_each(
+    lists: Lists,
+    totals: Float32s,
+    popularity: Popularity,
+    attributes: Attributes,
+    weighting: Weighting,
+    users: Users,
+    chosen: Int64s,
+    filters: Filters,
+    query: Query,
+    workspace: Workspace,
+) -> Int32s:
+    rankings = np.full((len(chosen), query.limit), -1, np.int32)
+    for row, user in enumerate(chosen):
+        profile = _profile(weighting, users, user)
+        ranking = rank(lists, totals, popularity, attributes, profile, users.items[:0], filters, query, workspace)
+        for place, item in enumerate(ranking.items):
+            rankings[row, place] = item
+    return rankings
+
+
+def rank_users(
+    lists: Lists,
+    totals: Float32s | None,
+    weighting: Weighting,
+    users: Users,
+    chosen: Int64s,
+    limit: int,
+    scoring: int = SUM,
+) -> Int32s:
+    """A row of `limit` items for each chosen user, as Recommend gives by user id. Short rows are padded with -1.
+
+    `normalized` and `neighborhood` scoring need `totals`.
+    """
+    return _rank_each(
+        lists,
+        np.ones(len(lists.starts), np.float32) if totals is None else totals,
+        Popularity.of(NO_ITEMS),
+        NO_ATTRIBUTES,
+        weighting,
+        users,
+        chosen,
+        NO_FILTERS,
+        Query(limit, scoring),
+        Workspace.of(len(lists.starts)),
+    )
+
+
+@compiled
+def predict_ratings(lists: Lists, weighting: Weighting, users: Users, offsets: Int64s, targets: Int32s) -> Float64s:
+    """User `u`'s predicted rating of each distinct item in `targets[offsets[u]:offsets[u + 1]]`, or NaN."""
+    predictions = np.empty(len(targets))
+    places = np.zeros(len(lists.starts), np.int32)
+    for user in range(len(offsets) - 1):
+        start, end = offsets[user], offsets[user + 1]
+        if end > start:
+            for n, rating in enumerate(predict(lists, _profile(weighting, users, user), targets[start:end], places)):
+                predictions[start + n] = rating
+    return predictions

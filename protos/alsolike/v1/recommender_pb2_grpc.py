@@ -84,6 +84,11 @@ class RecommenderServiceStub:
                 request_serializer=alsolike_dot_v1_dot_recommender__pb2.UpdateItemsRequest.SerializeToString,
                 response_deserializer=alsolike_dot_v1_dot_recommender__pb2.UpdateItemsResponse.FromString,
                 _registered_method=True)
+        self.SearchItems = channel.unary_unary(
+                '/alsolike.v1.RecommenderService/SearchItems',
+                request_serializer=alsolike_dot_v1_dot_recommender__pb2.SearchItemsRequest.SerializeToString,
+                response_deserializer=alsolike_dot_v1_dot_recommender__pb2.SearchItemsResponse.FromString,
+                _registered_method=True)
         self.GetModel = channel.unary_unary(
                 '/alsolike.v1.RecommenderService/GetModel',
                 request_serializer=alsolike_dot_v1_dot_recommender__pb2.GetModelRequest.SerializeToString,
@@ -164,6 +169,14 @@ class RecommenderServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchItems(self, request, context):
+        """Finds items whose id or title is close to some text, for people who do not
+        know the exact id. It reads every item, so keep it off busy paths.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetModel(self, request, context):
         """Describes the model that this server answers from.
         """
@@ -203,6 +216,11 @@ def add_RecommenderServiceServicer_to_server(servicer, server):
                     servicer.UpdateItems,
                     request_deserializer=alsolike_dot_v1_dot_recommender__pb2.UpdateItemsRequest.FromString,
                     response_serializer=alsolike_dot_v1_dot_recommender__pb2.UpdateItemsResponse.SerializeToString,
+            ),
+            'SearchItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchItems,
+                    request_deserializer=alsolike_dot_v1_dot_recommender__pb2.SearchItemsRequest.FromString,
+                    response_serializer=alsolike_dot_v1_dot_recommender__pb2.SearchItemsResponse.SerializeToString,
             ),
             'GetModel': grpc.unary_unary_rpc_method_handler(
                     servicer.GetModel,
@@ -392,6 +410,33 @@ class RecommenderService:
             '/alsolike.v1.RecommenderService/UpdateItems',
             alsolike_dot_v1_dot_recommender__pb2.UpdateItemsRequest.SerializeToString,
             alsolike_dot_v1_dot_recommender__pb2.UpdateItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/alsolike.v1.RecommenderService/SearchItems',
+            alsolike_dot_v1_dot_recommender__pb2.SearchItemsRequest.SerializeToString,
+            alsolike_dot_v1_dot_recommender__pb2.SearchItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -78,6 +78,10 @@ class RecommenderServiceStub:
     The changes outlive retraining and rollback, and may name items that no
     model has yet.
     """
+    SearchItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.SearchItemsRequest, _recommender_pb2.SearchItemsResponse]
+    """Finds items whose id or title is close to some text, for people who do not
+    know the exact id. It reads every item, so keep it off busy paths.
+    """
     GetModel: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.GetModelRequest, _recommender_pb2.GetModelResponse]
     """Describes the model that this server answers from."""
 
@@ -130,6 +134,10 @@ class RecommenderServiceAsyncStub(RecommenderServiceStub):
     """Hides, unhides or categorises items, on every replica within two seconds.
     The changes outlive retraining and rollback, and may name items that no
     model has yet.
+    """
+    SearchItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.SearchItemsRequest, _recommender_pb2.SearchItemsResponse]  # type: ignore[assignment]
+    """Finds items whose id or title is close to some text, for people who do not
+    know the exact id. It reads every item, so keep it off busy paths.
     """
     GetModel: _aio.UnaryUnaryMultiCallable[_recommender_pb2.GetModelRequest, _recommender_pb2.GetModelResponse]  # type: ignore[assignment]
     """Describes the model that this server answers from."""
@@ -216,6 +224,16 @@ class RecommenderServiceServicer(metaclass=_abc_1.ABCMeta):
         """Hides, unhides or categorises items, on every replica within two seconds.
         The changes outlive retraining and rollback, and may name items that no
         model has yet.
+        """
+
+    @_abc_1.abstractmethod
+    def SearchItems(
+        self,
+        request: _recommender_pb2.SearchItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.SearchItemsResponse, _abc.Awaitable[_recommender_pb2.SearchItemsResponse]]:
+        """Finds items whose id or title is close to some text, for people who do not
+        know the exact id. It reads every item, so keep it off busy paths.
         """
 
     @_abc_1.abstractmethod

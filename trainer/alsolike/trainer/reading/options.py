@@ -1,6 +1,7 @@
 """What the user can say about how to read the input."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -9,6 +10,7 @@ from alsolike.trainer.data import Feedback
 from alsolike.trainer.errors import TrainingError
 
 Layout = Literal["long", "wide", "baskets", "nested"]
+_DATE_WORDS = ("day-first", "month-first", "unix", "serial")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,15 @@ class ReadOptions:
         ):
             if value is not None and value not in choices:
                 raise TrainingError(f"{option} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
+        if self.separator in ("\\t", "tab"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and not re.fullmatch(r'[^"\r\n\0]+', self.separator):
+            raise TrainingError(f"--separator cannot be {self.separator!r}: give a text without quotes or line breaks")
+        if self.date_format not in (None, *_DATE_WORDS) and "%" not in str(self.date_format):
+            words = ", ".join(_DATE_WORDS)
+            raise TrainingError(
+                f"--date-format cannot be {self.date_format!r}: give {words} or a pattern like %d/%m/%y"
+            )
         if self.event_column and not self.event_weights:
             raise TrainingError("--event-column has no effect without --event-weights, such as purchase=5,view=1")
         if self.event_weights and self.feedback not in (None, "counts"):
@@ -48,3 +59,8 @@ class ReadOptions:
         for event, weight in (self.event_weights or {}).items():
             if not math.isfinite(weight):
                 raise TrainingError(f"the weight of the event {event!r} is {weight}: give a finite number")
+
+    def columns(self) -> dict[str, str | None]:
+        """What was chosen for each role."""
+        choices = {role: getattr(self, f"{role}_column") for role in ("user", "item", "value", "time", "event")}
+        return {role: None if choice is None else str(choice) for role, choice in choices.items()}

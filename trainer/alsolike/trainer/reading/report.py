@@ -12,12 +12,17 @@ class FileReport:
     format: str
     layout: Layout
     separator: str | None
+    header: bool
     columns: dict[str, str]  # from role (user, item, value, time, event) to column
+    unused_columns: list[str]
 
     def describe(self) -> str:
         separator = f" separated by {self.separator!r}" if self.separator else ""
         columns = "".join(f", {role} from {column}" for role, column in self.columns.items())
-        return f"{self.format}{separator}, {self.layout} layout{columns}"
+        header = ", no header" if self.separator and not self.header else ""
+        unused = f"; not used: {', '.join(self.unused_columns[:8])}" if self.unused_columns else ""
+        more = ", ..." if self.unused_columns[8:] else ""
+        return f"{self.format}{separator}{header}, {self.layout} layout{columns}{unused}{more}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,190 @@
+"""Decides a table's layout, and which column plays which role."""
+
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading import names
+from alsolike.trainer.reading.options import ReadOptions
+from alsolike.trainer.reading.tables import Table, shown
+
+Roles = dict[str, int]  # from role to the column's position, counted from 0
+
+_MOST_LISTED = 12
+_MOST_EXTRA_COLUMNS = 12  # a table with more columns than this, all numbers, is no plain list of events
+
+
+def listing(table: Table, columns: Sequence[int] | None = None) -> str:
+    columns = range(len(table.sample)) if columns is None else columns
+    cells = table.header or [cells[0] for cells in table.sample]
+    listed = ", ".join(f"{column + 1} {shown(cells[column])}" for column in columns[:_MOST_LISTED])
+    return listed + (f" and {len(columns) - _MOST_LISTED:,} more" if len(columns) > _MOST_LISTED else "")
+
+
+def is_ignored(choice: str | None) -> bool:
+    return choice is not None and choice.casefold() == "none"
+
+
+def find_given(header: Sequence[str], choice: str) -> list[int]:
+    exact = [column for column, name in enumerate(header) if name == choice]
+    return exact or [
+        column for column, name in enumerate(header) if name.strip().casefold() == choice.strip().casefold()
+    ]
+
+
+def given_roles(table: Table, choices: Mapping[str, str | None]) -> Roles:
+    """The columns that the user chose. A number is a position, even where a column has that name."""
+    roles: Roles = {}
+    for role, choice in choices.items():
+        if choice is None or (is_ignored(choice) and role not in ("user", "item", "id")):
+            continue
+        is_position = choice.isdecimal() and 1 <= int(choice) <= len(table.sample)
+        found = [int(choice) - 1] if is_position else find_given(table.header or [], choice)
+        if len(found) != 1:
+            raise TrainingError(
+                f"{table.name} has {'several columns' if found else 'no column'} {shown(choice)} for "
+                f"--{role}-column: choose from {listing(table)}"
+            )
+        for other, column in roles.items():
+            if column == found[0]:
+                raise TrainingError(f"--{other}-column and --{role}-column are both {table.label(column)}: change one")
+        roles[role] = found[0]
+    return roles
+
+
+def ask_for(table: Table, role: str, candidates: Sequence[int] | None = None, otherwise: str = "") -> NoReturn:
+    otherwise = otherwise or (", or to none" if role in ("value", "time") else "")
+    raise TrainingError(
+        f"{table.name}: cannot tell which column holds the {role}; set --{role}-column to the position or name of one "
+        f"of {listing(table, candidates)}{otherwise}"
+    )
+
+
+def add_named(table: Table, roles: Roles, role: str) -> None:
+    """Give the role to the free column that has one of its usual names, if there is one."""
+    found = names.named(
+        role, [name if column not in roles.values() else "" for column, name in enumerate(table.header or [])]
+    )
+    if len(found) > 1:
+        ask_for(table, role, found)
+    if found:
+        roles[role] = found[0]
+
+
+def free_columns(table: Table, roles: Roles) -> list[int]:
+    """The columns without a role, but for empty ones and row labels."""
+    return [
+        column
+        for column, cells in enumerate(table.sample)
+        if column not in roles.values() and (not names.is_index(table.header[column]) if table.header else any(cells))
+    ]
+
+
+def long_roles(table: Table, options: ReadOptions) -> Roles:
+    choices = options.columns()
+    roles = given_roles(table, choices)
+    wanted = [role for role, choice in choices.items() if choice is None and (role != "event" or options.event_weights)]
+    for role in wanted:
+        add_named(table, roles, role)
+    for role in ("user", "item"):
+        if role not in roles:
+            roles[role] = _unnamed_id(table, roles, role)
+    if options.event_weights and "event" not in roles:
+        ask_for(table, "event")
+    if "time" in wanted and not table.header:
+        _add_only(table, roles, "time", [c for c in free_columns(table, roles) if names.holds_times(table.sample[c])])
+    if "value" in wanted:
+        _settle_value(table, roles, options)
+    return {role: roles[role] for role in choices if role in roles}
+
+
+def _unnamed_id(table: Table, roles: Roles, role: str) -> int:
+    if not table.header:
+        return next(column for column in range(len(table.sample)) if column not in roles.values())
+    free = free_columns(table, roles)
+    if len(free) != 1 or not roles.keys() & {"user", "item"}:
+        ask_for(table, role, otherwise=", or --layout wide if each item has a column")
+    return free[0]
+
+
+def _add_only(table: Table, roles: Roles, role: str, candidates: list[int]) -> None:
+    if len(candidates) > 1:
+        ask_for(table, role, candidates)
+    if candidates:
+        roles[role] = candidates[0]
+
+
+def _settle_value(table: Table, roles: Roles, options: ReadOptions) -> None:
+    header, free = table.header, free_columns(table, roles)
+    if options.event_weights and header:  # a weight multiplies a quantity, but never a rating or a price
+        if "value" in roles and names.feedback_of(header[roles["value"]]) != "counts":
+            del roles["value"]
+    elif not header:
+        free = [column for column in free if not names.holds_times(table.sample[column])]
+        if len(free) > 1 or not all(names.holds_numbers(table.sample[column]) for column in free):
+            ask_for(table, "value", free, ", or to none; or --layout baskets if each line is a basket")
+        _add_only(table, roles, "value", free)
+    elif "value" not in roles and options.feedback != "likes":
+        numeric = [column for column in free if _may_be_value(header[column], table.sample[column])]
+        if len(free) == 1 or options.feedback or options.default_feedback:
+            _add_only(table, roles, "value", numeric)
+
+
+def _may_be_value(name: str, cells: list[str]) -> bool:
+    holds_numbers = bool(names.filled(cells)) and all(map(names.is_number, names.filled(cells)))
+    return holds_numbers and not names.holds_times(cells) and not names.is_identifier(name) and name != "index"
+
+
+def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
+    """The one column of ids, if the table is wide. It holds users, or items where each user has a column."""
+    told = options.layout == "wide"
+    choices = options.columns()
+    if not told and (
+        options.layout or options.event_weights or any(choices[role] for role in choices if role != "user")
+    ):
+        return None
+    header = table.header
+    if not header:
+        if told:
+            raise TrainingError(f"{table.name} has no header to name a wide table's items: add one, or set --header")
+        return None
+    roles = given_roles(table, {"user": options.user_column}) or _wide_key(header)
+    ((role, key),) = roles.items()
+    keys = [cell for cell in table.sample[key] if cell]
+    repeats = len(set(keys)) < len(keys)
+    is_named = bool(options.user_column or names.named(role, [header[key]]))
+    if told:
+        if repeats and not is_named:
+            ask_for(table, "user")
+        return roles
+    cells = free_columns(table, roles)
+    if len(cells) < 2 or not all(names.holds_numbers(table.sample[column]) for column in cells):
+        return None
+    others = [header[column] for column in cells]
+    id_names = [others[column] for column in names.named("item" if role == "user" else "user", others)]
+    if len(cells) > _MOST_EXTRA_COLUMNS and not any(map(names.is_identifier, id_names)):
+        # Among many artists, one may well be called Time or Band. Only its cells tell it from a column of ids.
+        if (is_named or not repeats) and all(_holds_marks(table.sample[header.index(name)]) for name in id_names):
+            return roles
+        raise TrainingError(f"{table.name} may be a wide or a long table: set --layout, and --user-column")
+    if id_names or repeats or (len(cells) < 4 and (names.named("value", others) or names.named("time", others))):
+        return None
+    return roles if len(cells) >= 4 or all(_holds_marks(table.sample[column]) for column in cells) else None
+
+
+def _wide_key(header: list[str]) -> Roles:
+    """The first column, unless that is a data frame's row numbers before a named one."""
+    for column in range(min(1 + names.is_index(header[0]), len(header))):
+        for role in ("user", "item"):
+            if names.named(role, [header[column]]):
+                return {role: column}
+    elsewhere = names.named("user", header) or [c for c, name in enumerate(header) if name and names.is_index(name)]
+    return {"user": elsewhere[0] if elsewhere else 0}
+
+
+def _holds_marks(cells: list[str]) -> bool:
+    """Whether these look like a wide table's cells rather than ids: some are empty, or all are small."""
+    distinct = names.filled(cells)
+    return len(distinct) < len(set(cells)) or not any(
+        cell.isdecimal() and len(cell) > 1 and cell != "10" for cell in distinct
+    )

@@ -1,0 +1,148 @@
+"""CSV, TSV and their kin, once the separator and the header are known."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, matches, whole
+from alsolike.trainer.reading.files import LONGEST_LINE, Block, File, blocks, check_utf8
+from alsolike.trainer.reading.quotes import strict_records
+from alsolike.trainer.reading.tables import Chunk, Piece, Table, shown
+
+_STAND_IN = "\x1f"  # for a separator of several bytes, which neither parser takes
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def _delimiter(separator: str) -> str:
+    return separator if len(separator.encode()) == 1 else _STAND_IN
+
+
+def cut_records(data: bytes, last: bool, separator: str) -> tuple[bytes, int]:
+    """As `strict_records`, for a separator of any length."""
+    given, delimiter = separator.encode(), _delimiter(separator).encode()
+    if given == delimiter:
+        return strict_records(data, last, delimiter)
+    padded = data.replace(given, delimiter.ljust(len(given)))  # the padding keeps positions, and is trimmed later
+    return strict_records(padded, last, delimiter)
+
+
+def records(data: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
+    """The records of strict CSV, with trimmed cells and without blank lines. Slower than Arrow, but takes any width."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    reader = csv.reader(io.StringIO(data.decode(), newline=""), delimiter=_delimiter(separator))
+    line = first_line
+    for cells in reader:
+        trimmed = [cell.strip(" \t\r\n\v\f") for cell in cells]
+        if len(trimmed) > 1 or any(trimmed):
+            yield Record(line, trimmed)
+        line = first_line + reader.line_num
+
+
+@dataclass(frozen=True)
+class Delimited(Table):
+    format = "text"
+
+    file: File
+    separator: str
+    first_line: int  # of the data
+    title_rows: int = 0
+
+    def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
+        for block in blocks(self.file, partial(cut_records, separator=self.separator)):
+            if block.first_line < self.first_line:
+                lines = block.data.splitlines(keepends=True)
+                skipped = min(self.first_line - block.first_line, len(lines))
+                data = b"".join(lines[skipped:])
+                block = Block(data, block.first_line + skipped, block.line_count - skipped, block.done)
+            if block.data:
+                yield Piece(partial(self._parse, block, columns), block.done)
+
+    def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
+        check_utf8(self.file, block.data, block.first_line)
+        names = [str(column) for column in range(len(self.sample))]
+        wanted = [names[column] for column in columns]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block.data),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=_delimiter(self.separator),
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(self.separator + " \t") else "skip",
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(wanted, TEXT),
+                    include_columns=wanted,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            self._refuse_ragged(block)
+            raise
+        chunk = Chunk([whole(column) for column in table.columns], partial(self._place, block, table.num_rows))
+        return self._without_repeated_header(chunk, columns)
+
+    def _place(self, block: Block, row_count: int, row: int) -> str:
+        line = block.first_line + row
+        if row_count != block.line_count:
+            rows = (record for record in self._records(block) if len(record.cells) == len(self.sample))
+            line = next(islice(rows, row, None)).line
+        return f"{self.name}, line {line}"
+
+    def _records(self, block: Block) -> Iterator[Record]:
+        return records(block.data, self.separator, block.first_line)
+
+    def _refuse_ragged(self, block: Block) -> None:
+        for line, cells in self._records(block):
+            if len(cells) != len(self.sample) and any(cells):
+                raise TrainingError(
+                    f"{self.name}, line {line}: {shown(self.separator.join(cells))} has {len(cells)} fields where the "
+                    f"table has {len(self.sample)}; correct the line, or set --layout baskets if each line is a basket"
+                )
+
+    def _without_repeated_header(self, chunk: Chunk, columns: Sequence[int]) -> Chunk:
+        """Files that were joined with `cat` have their header again among the rows."""
+        names = [
+            (self.header[column], cells) for column, cells in zip(columns, chunk.columns, strict=True) if self.header
+        ]
+        if len(names) < 2 or not pc.any(pc.ends_with(names[0][1], names[0][0])).as_py():
+            return chunk
+        repeats = [matches(cells, f'[\ufeff"]*\\s*{re.escape(name)}[\\s"]*') for name, cells in names[:2] if name]
+        return chunk.without(np.logical_and.reduce(repeats), "repeated header") if repeats else chunk
+
+
+@dataclass(frozen=True)
+class Baskets(Delimited):
+    """A line is a basket. It is read as two columns, basket and item, with a row for each item."""
+
+    prefix: str | None = ""  # a basket's id is this and its line number; None where it is the line's first field
+
+    def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
+        check_utf8(self.file, block.data, block.first_line)
+        lines, ids, sizes, items = [], [], [], []
+        for line, cells in self._records(block):
+            lines.append(line)
+            ids.append(cells.pop(0) if self.prefix is None else f"{self.prefix}{line}")
+            basket = [cell for cell in cells if cell]
+            sizes.append(len(basket))
+            items += basket
+        owners = np.repeat(np.arange(len(ids), dtype=np.int32), sizes)
+        users = pa.DictionaryArray.from_arrays(from_numpy(owners), from_strings(ids))
+        return Chunk([users, from_strings(items)], lambda row: f"{self.name}, line {lines[owners[row]]}")

@@ -1,0 +1,147 @@
+"""Works out a text file's separator, title rows and header from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading import names
+from alsolike.trainer.reading.delimited import Baskets, Delimited, Record, cut_records, records
+from alsolike.trainer.reading.files import File
+from alsolike.trainer.reading.options import ReadOptions
+from alsolike.trainer.reading.tables import SAMPLE_ROWS, no_rows, shown
+
+_SEPARATORS = ("::", "\t", ";", "|", ",")  # where two fit equally, the one that is rarer inside names wins
+_MOST_TITLE_ROWS = 30
+
+# Whether a row names the columns that the caller needs.
+NamesColumns = Callable[[Sequence[str]], bool]
+
+
+def inspect_baskets(file: File, head: bytes, options: ReadOptions, prefix: str) -> Baskets:
+    if options.user_column not in (None, "1"):
+        raise TrainingError(f"--user-column is {options.user_column!r}, but a basket's id can only be its field 1")
+    lines = head.splitlines()
+    counts = {separator: sum(separator.encode() in line for line in lines) for separator in _SEPARATORS}
+    if re.fullmatch(rb"[\d\s]*", head):
+        counts[" "] = sum(b" " in line for line in lines)
+    separator = options.separator or max(counts, key=lambda separator: counts[separator])
+    if not options.separator and not counts[separator]:
+        raise TrainingError(f"{file.name} has no usual separator between a basket's items: set --separator")
+    rows = _sample(head, separator)
+    first_line = rows[1].line if options.header and len(rows) > 1 else 1 + bool(options.header)
+    return Baskets(file.name, None, [], file, separator, first_line, prefix=None if options.user_column else prefix)
+
+
+def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_columns: NamesColumns) -> Delimited:
+    separator, rows = _split(head, options.separator, names_columns)
+    if not rows:
+        no_rows(file.name)
+    width = _usual_width(rows)[0]
+    position = None if options.header is False else _find_header(file, rows, width, options.header, names_columns)
+    header, data = (None, rows) if position is None else (rows[position].cells, rows[position + 1 :])
+    if not data:
+        no_rows(file.name)
+    if header:
+        width = _usual_width(data)[0]
+        spare = [
+            *header[width:],
+            *(cell for row in data if len(row.cells) == width for cell in row.cells[len(header) :]),
+        ]
+        width = len(header) if any(spare) else width  # a trailing separator may be on the header or the rows alone
+        header = (header + [""] * width)[:width]
+    if width < 2:
+        raise TrainingError(
+            f"{file.name}, line {rows[0].line}: {shown(separator.join(rows[0].cells))} is not a row of a table with two "
+            "or more columns; set --separator, or --layout baskets if each line is a basket"
+        )
+    return Delimited(file.name, header, _columns(data, width), file, separator, data[0].line, position or 0)
+
+
+def _sample(head: bytes, separator: str) -> list[Record]:
+    rows = records(cut_records(head, True, separator)[0], separator)
+    return list(islice((row for row in rows if any(row.cells)), SAMPLE_ROWS))
+
+
+def _usual_width(rows: list[Record]) -> tuple[int, float]:
+    """The commonest number of fields, and the share of rows that have it."""
+    width, count = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0] if rows else (0, 0)
+    return width, count / max(len(rows), 1)
+
+
+def _columns(rows: list[Record], width: int) -> list[list[str]]:
+    regular = [row.cells for row in rows if len(row.cells) == width] or [[""] * width]
+    return [list(column) for column in zip(*regular, strict=True)]
+
+
+def _split(head: bytes, given: str | None, names_columns: NamesColumns) -> tuple[str, list[Record]]:
+    def fit(split: tuple[str, list[Record]]) -> tuple[bool, bool, float]:
+        separator, rows = split
+        share = _usual_width(rows)[1]
+        divided = 2 * sum(len(row.cells) > 1 for row in rows) > len(rows)
+        has_names = any(names_columns(row.cells) for row in rows[:_MOST_TITLE_ROWS] if len(row.cells) > 1)
+        if separator == " ":  # names are full of spaces, so these need better evidence
+            return has_names and share > 0.9, False, float(divided and share > 0.9) - 0.5
+        return has_names, divided, share if divided else 0
+
+    present = [separator for separator in (*_SEPARATORS, " ") if separator.encode() in head]
+    splits = [(separator, _sample(head, separator)) for separator in ([given] if given else present or [","])]
+    return max(splits, key=fit) if len(splits) > 1 else splits[0]
+
+
+def _find_header(
+    file: File, rows: list[Record], width: int, told: bool | None, names_columns: NamesColumns
+) -> int | None:
+    """The header's position among the rows, or None. A row that may be data is never taken for a header or a title."""
+    top = rows[:_MOST_TITLE_ROWS]
+    sizes = [sum(map(bool, row.cells)) for row in top]
+    for position, row in enumerate(top):
+        if len(row.cells) > 1 and names_columns(row.cells):
+            set_apart = position > 0 and row.line > top[position - 1].line + 1
+            if set_apart or all(size != sizes[position] for size in sizes[:position]):
+                return position
+            raise TrainingError(
+                f"{file.name}, line {row.line}: this looks like the header, but the rows above it look like data; "
+                "move it to the top, or set --no-header"
+            )
+    if _usual_width(rows)[1] < 0.6 and not told:
+        return None  # ragged: reading it names the first odd line
+    position = next((position for position, size in enumerate(sizes) if size > max(1, width // 2)), 0)
+    if told:
+        return position
+    cells = rows[position].cells
+    verdict = _is_header(cells, _columns(rows[position + 1 :], width))
+    if verdict is None and all(len(row.cells) == width for row in rows):
+        raise TrainingError(
+            f"{file.name}, line {rows[position].line}: cannot tell whether {shown(', '.join(cells))} names the columns "
+            "or is data; set --header or --no-header"
+        )
+    return position if verdict else None
+
+
+def _is_header(cells: list[str], columns: list[list[str]]) -> bool | None:
+    """None where the evidence points both ways, or neither."""
+    pairs = list(zip(cells, columns, strict=False))
+    has_name = [bool(names.named(role, cells[:1])) for role in ("user", "item", "id")]
+    if (any(has_name) or (names.is_index(cells[0]) and len(cells) > 3)) and cells[0] not in columns[0]:
+        return True
+    like_data = any(_is_like(cell, below) for cell, below in pairs if cell)
+    like_names = any(
+        names.filled([cell])
+        and not _is_figure(cell)
+        and names.filled(below)
+        and all(map(_is_figure, names.filled(below)))
+        for cell, below in pairs
+    ) or any(names.named(role, cells) and not like_data for role in ("user", "item"))
+    return None if like_data == like_names else like_names
+
+
+def _is_figure(cell: str) -> bool:
+    return names.is_number(cell) or names.is_time(cell)
+
+
+def _is_like(cell: str, below: list[str]) -> bool:
+    """Whether the cell is a figure, or is repeated below it but for its digits, as `u1` is by `u22`."""
+    shape = re.sub(r"\d+", "0", cell)
+    return _is_figure(cell) or any(re.sub(r"\d+", "0", other) == shape for other in set(below))

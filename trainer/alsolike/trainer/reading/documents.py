@@ -1,0 +1,180 @@
+"""JSON: a record a line, an array of records, or users that map items to values."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading import names
+from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, whole
+from alsolike.trainer.reading.files import BLOCK_BYTES, Block, File, blocks, check_utf8, contents
+from alsolike.trainer.reading.tables import SAMPLE_ROWS, Chunk, Piece, Table, no_rows, shown
+
+_ARROW_TYPES = {frozenset([int]): pa.int64(), frozenset([bool]): pa.bool_()}
+_ARROW_TYPES |= dict.fromkeys([frozenset([float]), frozenset([int, float])], pa.float64())
+
+# Numbers stay as they were written, so that no id is rounded. An object is a tuple of pairs, so that no key is lost.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=tuple)
+
+
+def _load(name: str, data: bytes, first_line: int = 1) -> Any:
+    try:
+        return _DECODER.decode(data.decode())
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise TrainingError(f"{name}, line {line}: this is not valid JSON ({error.msg}); correct it") from None
+    except RecursionError:
+        raise TrainingError(f"{name}, line {first_line}: the JSON is nested too deeply; check the file") from None
+
+
+def _column(values: Sequence[Any], place: Callable[[int], str], lists: bool = False) -> pa.Array:
+    """The values as text. With `lists`, a list is joined by `|`, as categories are in a CSV file."""
+    texts = []
+    for row, value in enumerate(values):
+        if lists and isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+            value = "|".join(value)
+        if isinstance(value, list | tuple):
+            raise TrainingError(f"{place(row)}: a list or object stands where an id, a value or a time belongs")
+        texts.append("" if value is None else json.dumps(value) if isinstance(value, bool) else value)
+    try:
+        return from_strings(texts)
+    except UnicodeEncodeError as error:
+        raise TrainingError(f"{place(texts.index(error.object))}: {shown(error.object)} is not valid Unicode") from None
+
+
+def _fields(record: Any, place: str) -> dict[str, Any]:
+    if not isinstance(record, tuple):
+        raise TrainingError(f'{place}: {shown(record)} is not an object such as {{"user": "ann", "item": "abba"}}')
+    return dict(record)
+
+
+def _describe(records: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
+    header = list(dict.fromkeys(key for record in records for key in record))
+    return header, [[str(record.get(key, "")) for record in records[:SAMPLE_ROWS]] for key in header]
+
+
+@dataclass(frozen=True)
+class Records(Table):
+    """Keeps lists only where `lists` is set: a catalogue's categories may be one, an event's fields may not."""
+
+    lists: bool
+
+    def _keys(self, columns: Sequence[int]) -> list[str]:
+        assert self.header is not None
+        return [self.header[column] for column in columns]
+
+    def _chunk(self, records: list[dict[str, Any]], columns: Sequence[int], place: Callable[[int], str]) -> Chunk:
+        return Chunk(
+            [_column([record.get(key) for record in records], place, self.lists) for key in self._keys(columns)], place
+        )
+
+
+@dataclass(frozen=True)
+class JsonLines(Records):
+    format = "JSON Lines"
+
+    file: File
+    types: dict[str, pa.DataType]  # as in the first lines
+
+    def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
+        for block in blocks(self.file):
+            yield Piece(partial(self._parse, block, columns), block.done)
+
+    def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
+        check_utf8(self.file, block.data, block.first_line)
+        schema = pa.schema([(key, self.types[key]) for key in self._keys(columns)])
+        if block.data.startswith(b"{"):
+            try:
+                table = pyarrow.json.read_json(
+                    pa.BufferReader(block.data),
+                    pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+                    pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+                )
+                if table.num_rows == block.line_count:
+                    arrays = [whole(column) for column in table.columns]
+                    return Chunk(arrays, lambda row: f"{self.name}, line {block.first_line + row}")
+            except pa.ArrowInvalid:
+                pass  # Arrow allows a field one type, and names no line: such a block is read a line at a time
+        lines, records = _line_records(self.name, block.data, block.first_line)
+        return self._chunk(records, columns, lambda row: f"{self.name}, line {lines[row]}")
+
+
+def _line_records(name: str, data: bytes, first_line: int) -> tuple[list[int], list[dict[str, Any]]]:
+    lines = {number: line for number, line in enumerate(data.splitlines(), first_line) if line.strip()}
+    return list(lines), [_fields(_load(name, line, number), f"{name}, line {number}") for number, line in lines.items()]
+
+
+@dataclass(frozen=True)
+class JsonArray(Records):
+    format = "JSON"
+
+    records: list[dict[str, Any]]
+
+    def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
+        yield Piece(partial(self._chunk, self.records, columns, lambda row: f"{self.name}, record {row + 1}"), 1)
+
+
+@dataclass(frozen=True)
+class Nested(Table):
+    """`{user: {item: value}}` or `{user: [item]}`, read as the columns user, item and value."""
+
+    format = "JSON"
+
+    users: tuple[tuple[str, Any], ...]
+
+    def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
+        yield Piece(partial(self._parse, columns), 1)
+
+    def _parse(self, columns: Sequence[int]) -> Chunk:
+        ids = [user for user, _ in self.users]
+        histories = [
+            [(item, "1") for item in entries] if isinstance(entries, list) else entries or ()
+            for _, entries in self.users
+        ]
+        owners = np.repeat(np.arange(len(ids), dtype=np.int32), [len(history) for history in histories])
+        pairs = [pair for history in histories for pair in history]
+
+        def place(row: int) -> str:
+            return f"{self.name}, user {shown(ids[owners[row]])}, item {shown(pairs[row][0])}"
+
+        users = pa.DictionaryArray.from_arrays(from_numpy(owners), _column(ids, lambda _: self.name))
+        return Chunk([users, *(_column([pair[column - 1] for pair in pairs], place) for column in columns[1:])], place)
+
+
+def inspect_json(file: File, head: bytes, lists: bool) -> Table:
+    lines = [line.strip() for line in head.splitlines() if line.strip()]
+    if len(lines) > 1 and lines[0].startswith(b"{") and lines[1].startswith(b"{"):
+        header, sample = _describe(_line_records(file.name, head, 1)[1])
+        typed = [json.loads(line, parse_int=lambda _: 0) for line in lines[:SAMPLE_ROWS]]
+        kinds = {key: frozenset(type(record[key]) for record in typed if record.get(key) is not None) for key in header}
+        return JsonLines(
+            file.name, header, sample, lists, file, {key: _ARROW_TYPES.get(kinds[key], TEXT) for key in header}
+        )
+    data = b"".join(piece for piece, _ in contents(file, BLOCK_BYTES))
+    check_utf8(file, data)
+    document = _load(file.name, data)
+    if not document:
+        no_rows(file.name)
+    if isinstance(document, tuple):
+        values = [value for _, value in document]
+        tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], tuple)]
+        if len(tables) == 1 and sum(isinstance(value, list) for value in values) == 1:
+            document = tables[0]  # an API's envelope: {"data": [...]}
+        elif all(isinstance(value, list | tuple | None) for value in values):
+            return _nested(file, document)
+    listed = document if isinstance(document, list) else [document]
+    records = [_fields(record, f"{file.name}, record {number}") for number, record in enumerate(listed, 1)]
+    return JsonArray(file.name, *_describe(records), lists, records)
+
+
+def _nested(file: File, users: tuple[tuple[str, Any], ...]) -> Nested:
+    keys = [key for key, _ in users]
+    if len(keys) < 50 and names.named("user", keys) and names.named("item", keys):
+        raise TrainingError(f'{file.name} holds a table column by column: export it as records (orient="records")')
+    return Nested(file.name, None, [], users)

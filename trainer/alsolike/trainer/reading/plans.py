@@ -1,0 +1,120 @@
+"""Inspects the input into plans: all that a worker needs to read a file on its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from alsolike.trainer.data import Feedback
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading import names
+from alsolike.trainer.reading.columns import Roles, find_given, free_columns, is_ignored, long_roles, wide_roles
+from alsolike.trainer.reading.delimited import Baskets, Delimited
+from alsolike.trainer.reading.documents import Nested, Records
+from alsolike.trainer.reading.files import File
+from alsolike.trainer.reading.formats import open_table
+from alsolike.trainer.reading.options import Layout, ReadOptions
+from alsolike.trainer.reading.report import FileReport
+from alsolike.trainer.reading.tables import Table
+
+_TABLE_OPTIONS = ("user_column", "item_column", "value_column", "time_column", "event_weights", "date_format")
+_LAYOUT_OPTIONS = {"long": _TABLE_OPTIONS, "wide": ("user_column",), "baskets": ("user_column",), "nested": ()}
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: Table
+    layout: Layout
+    roles: Roles  # in the order user, item, value, time, event; a wide table has only its column of ids
+    options: ReadOptions
+
+    def columns(self) -> list[int]:
+        """The columns to read: those with a role, then a wide table's cells."""
+        columns = list(self.roles.values())
+        if self.layout == "wide":
+            header = self.table.header or []
+            labels = {c for c, name in enumerate(header) if names.is_index(name) and (name or c == 0)}
+            columns += sorted(set(range(len(header))) - labels - set(columns))
+        return columns
+
+    @property
+    def has_values(self) -> bool:
+        return self.layout == "wide" or bool(self.roles.keys() & {"value", "event"})
+
+    @property
+    def named_feedback(self) -> Feedback | None:
+        """What the value column's name says that it holds."""
+        header = self.table.header
+        return names.feedback_of(header[self.roles["value"]]) if header and "value" in self.roles else None
+
+    def report(self) -> FileReport:
+        table = self.table
+        separator = table.separator if isinstance(table, Delimited) else None
+        columns = {role: table.label(column) for role, column in self.roles.items() if table.sample}
+        unused = [table.label(column) for column in free_columns(table, self.roles)] if self.layout == "long" else []
+        return FileReport(table.name, table.format, self.layout, separator, table.header is not None, columns, unused)
+
+
+def plan_files(files: Sequence[File], options: ReadOptions) -> list[Plan]:
+    """Each file is inspected alone, so their formats and column orders may differ."""
+
+    def names_columns(cells: Sequence[str]) -> bool:
+        given = [choice for choice in options.columns().values() if choice and not is_ignored(choice)]
+        by_name = [choice for choice in given if not choice.isdecimal()]
+        if by_name and all(find_given(cells, choice) for choice in by_name):
+            return True
+        return bool(names.named("user", cells) and names.named("item", cells))
+
+    prefixes = [f"{number}:" if len(files) > 1 else "" for number in range(1, len(files) + 1)]
+    tables = [open_table(file, options, names_columns, prefix) for file, prefix in zip(files, prefixes, strict=True)]
+    plans = [plan_table(table, options) for table in tables]
+    _check_agreement(plans)
+    return plans
+
+
+def plan_table(table: Table, options: ReadOptions) -> Plan:
+    layout: Layout
+    if isinstance(table, Baskets):
+        layout, roles = "baskets", {"user": 0, "item": 1}
+    elif isinstance(table, Nested):
+        layout, roles = "nested", {"user": 0, "item": 1} | ({} if is_ignored(options.value_column) else {"value": 2})
+    elif key := wide_roles(table, options):
+        layout, roles = "wide", key
+    else:
+        if isinstance(table, Delimited) and not table.header:
+            next(table.pieces([0])).parse()  # a ragged file is refused as such, before any question about its columns
+        layout, roles = "long", long_roles(table, options)
+    if options.layout not in (None, layout):
+        raise TrainingError(
+            f"{table.name} is {table.format} in the {layout} layout: leave out --layout {options.layout}"
+        )
+    for option in _TABLE_OPTIONS:
+        choice = getattr(options, option)
+        if choice and option not in _LAYOUT_OPTIONS[layout] and not is_ignored(str(choice)):
+            raise TrainingError(f"--{option.replace('_', '-')} does not apply to the {layout} layout: leave it out")
+    if isinstance(table, Nested | Records):
+        options = replace(options, decimal=options.decimal or ".")
+    plan = Plan(table, layout, roles, options)
+    if options.feedback == "ratings" and not plan.has_values:
+        raise TrainingError(f"{table.name} has no column of ratings: set --value-column, or leave out --feedback")
+    return plan
+
+
+def _check_agreement(plans: list[Plan]) -> None:
+    first = plans[0]
+    telling = next((plan for plan in plans if plan.named_feedback), first)
+    headed = next((plan for plan in plans if isinstance(plan.table, Delimited) and plan.table.header), None)
+    for plan in plans:
+        if plan.has_values != first.has_values and not plan.options.feedback:
+            raise TrainingError(
+                f"of {first.table.name} and {plan.table.name}, only one has values: set --feedback, under which a row "
+                "without one is 1, or --value-column none"
+            )
+        if plan.named_feedback not in (None, telling.named_feedback) and not plan.options.feedback:
+            raise TrainingError(
+                f"{telling.table.name} holds {telling.named_feedback} and {plan.table.name} holds "
+                f"{plan.named_feedback}: train on one kind, or set --value-column none"
+            )
+        if headed and plan.layout == "long" and not plan.table.header and plan.roles != headed.roles:
+            raise TrainingError(
+                f"{plan.table.name} has no header, and {headed.table.name} has its columns in another order: add the "
+                "header, or give the columns by position"
+            )

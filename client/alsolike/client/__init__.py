@@ -1,1 +1,19 @@
-"""Typed clients."""
+"""Typed clients for an alsolike server, blocking and asyncio."""
+
+from alsolike.client.arguments import Event, EventKind, ItemUpdate, ListOptions, RecommendOptions, Scoring
+from alsolike.client.clients import AsyncClient, Client
+from alsolike.client.connection import Tls
+from alsolike.client.errors import AlsolikeError
+
+__all__ = [
+    "AlsolikeError",
+    "AsyncClient",
+    "Client",
+    "Event",
+    "EventKind",
+    "ItemUpdate",
+    "ListOptions",
+    "RecommendOptions",
+    "Scoring",
+    "Tls",
+]

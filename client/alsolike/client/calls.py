@@ -1,0 +1,110 @@
+"""Each call, described once and without any I/O. Both clients make their methods from these functions."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, Unpack
+
+from grpc_health.v1 import health_pb2
+
+from alsolike.client import arguments
+from alsolike.client.arguments import Event, ItemUpdate, ListOptions, RecommendOptions, several, text
+from alsolike.client.connection import SERVICE, Connection
+from alsolike.client.errors import AlsolikeError, from_status
+from alsolike.v1 import recommender_pb2 as pb
+
+Result = TypeVar("Result")
+
+
+@dataclass(slots=True)
+class Call(Generic[Result]):
+    method: str
+    request: Any
+    timeout: float | None
+    read: Callable[[Any], Result] = lambda response: response
+
+
+def similar_items(
+    client: Connection, item_id: str, *, timeout: float | None = None, **options: Unpack[ListOptions]
+) -> Call[pb.SimilarItemsResponse]:
+    """The items most like one item. NOT_FOUND if the model lacks it."""
+    return Call("SimilarItems", arguments.similar_items_request(item_id, options, client.dataset), timeout)
+
+
+def recommend(
+    client: Connection, *, timeout: float | None = None, **options: Unpack[RecommendOptions]
+) -> Call[pb.RecommendResponse]:
+    """What a person will probably like, given a `user_id`, `likes` or both."""
+    return Call("Recommend", arguments.recommend_request(options, client.dataset), timeout)
+
+
+def batch_recommend(
+    client: Connection,
+    requests: Iterable[RecommendOptions],
+    *,
+    dataset: str | None = None,
+    timeout: float | None = None,
+) -> Call[list[pb.RecommendResponse | AlsolikeError]]:
+    """Up to 1,000 recommendations, each a dict of `recommend`'s options. A failed one has its error in its place."""
+    messages = [
+        arguments.recommend_request(options, dataset or client.dataset)
+        for options in several(requests, Mapping, "requests")
+    ]
+    return Call("BatchRecommend", pb.BatchRecommendRequest(requests=messages), timeout, _outcomes)
+
+
+def record_feedback(
+    client: Connection, events: Iterable[Event], *, dataset: str | None = None, timeout: float | None = None
+) -> Call[None]:
+    """Record up to 10,000 events. After an error, it is safe to send the same Event objects again."""
+    messages = map(arguments.event_message, several(events, Event, "events"))
+    request = pb.RecordFeedbackRequest(events=messages, dataset=dataset or client.dataset)
+    return Call("RecordFeedback", request, timeout, _nothing)
+
+
+def delete_user(
+    client: Connection, user_id: str, *, dataset: str | None = None, timeout: float | None = None
+) -> Call[None]:
+    """Erase a user. It is never retried for you: a repeat also erases the feedback recorded in between."""
+    request = pb.DeleteUserRequest(user_id=text(user_id, "user_id"), dataset=dataset or client.dataset)
+    return Call("DeleteUser", request, timeout, _nothing)
+
+
+def update_items(
+    client: Connection, updates: Iterable[ItemUpdate], *, dataset: str | None = None, timeout: float | None = None
+) -> Call[None]:
+    """Hide, unhide or categorise up to 10,000 items."""
+    messages = map(arguments.update_message, several(updates, ItemUpdate, "updates"))
+    request = pb.UpdateItemsRequest(updates=messages, dataset=dataset or client.dataset)
+    return Call("UpdateItems", request, timeout, _nothing)
+
+
+def search_items(
+    client: Connection, query: str, *, limit: int = 10, dataset: str | None = None, timeout: float | None = None
+) -> Call[pb.SearchItemsResponse]:
+    """Items whose id or title is close to some text. It reads every item, so keep it off busy paths."""
+    request = pb.SearchItemsRequest(query=text(query, "query"), limit=limit, dataset=dataset or client.dataset)
+    return Call("SearchItems", request, timeout)
+
+
+def get_model(
+    client: Connection, *, dataset: str | None = None, timeout: float | None = None
+) -> Call[pb.GetModelResponse]:
+    """The model that the server answers from."""
+    return Call("GetModel", pb.GetModelRequest(dataset=dataset or client.dataset), timeout)
+
+
+def is_serving(client: Connection, *, with_model: bool = False, timeout: float | None = None) -> Call[bool]:
+    """The standard health check: whether the server has read Redis and, if asked, has a model. It needs no token."""
+    request = health_pb2.HealthCheckRequest(service=SERVICE if with_model else "")
+    return Call("Check", request, timeout, lambda response: response.status == health_pb2.HealthCheckResponse.SERVING)
+
+
+def _outcomes(response: pb.BatchRecommendResponse) -> list[pb.RecommendResponse | AlsolikeError]:
+    return [
+        from_status(result.error.code, result.error.message) if result.HasField("error") else result.response
+        for result in response.results
+    ]
+
+
+def _nothing(response: object) -> None:
+    return None

@@ -1,0 +1,143 @@
+"""The groups of options that the commands which call a server share."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from alsolike.cli.options import DEFAULT_ADDRESS, Dataset, option
+
+if TYPE_CHECKING:
+    from alsolike.client import Client, ListOptions, RecommendOptions
+
+Command = Callable[..., None]
+Limit = Annotated[int, option("--limit", "The most items to show.", metavar="N")]
+
+_connection = functools.partial(option, rich_help_panel="Connection")
+_filter = functools.partial(option, rich_help_panel="Filters")
+
+
+def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of each group. Its parameter of that name gets what the group makes of them."""
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            made = {name: group(**{key: values.pop(key) for key in members[name]}) for name, group in groups.items()}
+            command(**made, **values)
+
+        parameters = [
+            member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for member in members.get(name, {name: own}).values()
+        ]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        return run
+
+    return decorate
+
+
+def connect(
+    dataset: Dataset = "default",
+    server: Annotated[str, _connection("--server", "The server's address.", metavar="HOST:PORT")] = DEFAULT_ADDRESS,
+    token: Annotated[
+        str | None, _connection("--token", "A bearer token. ALSOLIKE_TOKEN keeps it off the screen.", metavar="TOKEN")
+    ] = None,
+    tls: Annotated[
+        bool | None, _connection("--tls/--no-tls", "Use TLS. Any option below turns it on.", show_default=False)
+    ] = None,
+    tls_ca: Annotated[
+        Path | None, _connection("--tls-ca", "The authority behind the server's certificate.", metavar="FILE")
+    ] = None,
+    tls_server_name: Annotated[
+        str | None, _connection("--tls-server-name", "The name in the server's certificate.", metavar="NAME")
+    ] = None,
+    client_cert: Annotated[
+        Path | None, _connection("--client-cert", "Your certificate, for mutual TLS.", metavar="FILE")
+    ] = None,
+    client_key: Annotated[Path | None, _connection("--client-key", "Its private key.", metavar="FILE")] = None,
+    timeout: Annotated[float, _connection("--timeout", "How long to wait for an answer.", metavar="SECONDS")] = 10,
+) -> "Client":
+    from alsolike.client import Client, Tls
+
+    files = Tls(tls_ca, client_cert, client_key, tls_server_name)
+    if tls is False and files != Tls():
+        raise typer.BadParameter(
+            "it cannot go with the other TLS options; drop one or the other", param_hint="--no-tls"
+        )
+    return Client(server, dataset=dataset, token=token, tls=tls if files == Tls() else files, timeout=timeout)
+
+
+def list_options(
+    limit: Limit = 10,
+    popular_fill: Annotated[bool, option("--popular-fill", "Top a short list up with popular items.")] = False,
+    exclude: Annotated[
+        list[str] | None, _filter("--exclude", "Leave this item out. Repeatable.", metavar="ITEM")
+    ] = None,
+    allow: Annotated[
+        list[str] | None, _filter("--allow", "Show only items so named. Repeatable.", metavar="ITEM")
+    ] = None,
+    include_category: Annotated[
+        list[str] | None, _filter("--include-category", "Show only these categories. Repeatable.", metavar="NAME")
+    ] = None,
+    exclude_category: Annotated[
+        list[str] | None, _filter("--exclude-category", "Leave this category out. Repeatable.", metavar="NAME")
+    ] = None,
+    max_per_category: Annotated[
+        int, _filter("--max-per-category", "The most items of one category; 0 for any number.", metavar="N")
+    ] = 0,
+) -> "ListOptions":
+    return {
+        "limit": limit,
+        "popular_fill": popular_fill,
+        "exclude_item_ids": exclude or (),
+        "allow_list": allow or None,
+        "include_categories": include_category or (),
+        "exclude_categories": exclude_category or (),
+        "max_per_category": max_per_category,
+    }
+
+
+def taste_options(
+    like: Annotated[list[str] | None, option("--like", "An item that they like. Repeatable.", metavar="ITEM")] = None,
+    rate: Annotated[
+        list[tuple[str, float]] | None,
+        option("--rate", "An item with its rating or count. Repeatable.", metavar="ITEM VALUE"),
+    ] = None,
+    scoring: Annotated[
+        Literal["sum", "normalized", "neighborhood", "weighted-average"],
+        option(
+            "--scoring", "How candidates are scored: sum, normalized, neighborhood or weighted-average.", metavar="NAME"
+        ),
+    ] = "sum",
+    neighborhood_size: Annotated[
+        int | None,
+        option("--neighborhood-size", "Neighbours of each like under neighborhood scoring. Default: 9.", metavar="N"),
+    ] = None,
+    allow_repeats: Annotated[bool, option("--allow-repeats", "Let liked and seen items come back.")] = False,
+    explain: Annotated[bool, option("--explain", "Show the likes that brought each item in.")] = False,
+) -> "RecommendOptions":
+    return {
+        "likes": {**dict.fromkeys(like or ()), **dict(rate or ())},
+        "scoring": scoring,
+        "neighborhood_size": neighborhood_size or 0,
+        "allow_repeats": allow_repeats,
+        "explain": explain,
+    }
+
+
+def read_json_lines(lines: Iterable[bytes], make: Callable[..., Any]) -> Iterator[Any]:
+    """Calls `make` with the fields of each line's object."""
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip():
+                yield make(**json.loads(line))
+        except (TypeError, ValueError, RecursionError) as error:
+            message = f"line {number} must be one JSON object with the fields that --help names ({error})"
+            raise typer.BadParameter(message, param_hint="--file") from None

@@ -1,0 +1,287 @@
+"""Commands that call a running server. They import gRPC only when they run, so other commands start quickly."""
+
+from datetime import UTC, datetime
+from itertools import count
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from alsolike.cli import answers
+from alsolike.cli.call_options import Limit, connect, list_options, read_json_lines, taste_options, with_options
+from alsolike.cli.options import Json, option
+from alsolike.cli.output import print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from alsolike.client import AlsolikeError, Client, Event, ListOptions, RecommendOptions
+    from alsolike.v1.recommender_pb2 import RecommendResponse
+
+app = typer.Typer()
+
+PageToken = Annotated[str, option("--page-token", "Continue an earlier answer.", metavar="TOKEN", show_default=False)]
+
+# Few enough that the longest lists, with their reasons, stay within a batch answer's size and deadline.
+_ITEMS_PER_BATCH = 2000
+_MOST_SEARCHES = 3
+
+
+@app.command()
+@with_options(options=list_options, client=connect)
+def similar(
+    item: Annotated[str, typer.Argument(help="The item's id.", metavar="ITEM")],
+    *,
+    options: "ListOptions",
+    page_token: PageToken = "",
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Show the items most like one item."""
+    from grpc import StatusCode
+
+    from alsolike.client import AlsolikeError
+
+    options["page_token"] = page_token
+    try:
+        answers.print_page(client.similar_items(item, **options), json)
+    except AlsolikeError as error:
+        if error.code is StatusCode.NOT_FOUND:
+            raise AlsolikeError(error.code, f"the model has no item {item!r}{_suggestions(client, item)}") from None
+        raise
+
+
+@app.command()
+@with_options(taste=taste_options, options=list_options, client=connect)
+def recommend(
+    *,
+    user: Annotated[str | None, option("--user", "Whose stored history to use.", metavar="ID")] = None,
+    taste: "RecommendOptions",
+    options: "ListOptions",
+    page_token: PageToken = "",
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Show what a user, or someone with the given likes, will probably like."""
+    if not (user or taste["likes"] or options["popular_fill"]):
+        raise typer.BadParameter("say whom to recommend for, with --user, --like, --rate or --popular-fill")
+    request: RecommendOptions = {**taste, **options, "user_id": user, "page_token": page_token}
+    answer = client.recommend(**request)
+    if answer.unknown_user:
+        warn(f"The user {user!r} is unknown.")
+    for position, item in enumerate(answer.unknown_item_ids):
+        warn(f"Skipped the unknown item {item!r}{_suggestions(client, item) if position < _MOST_SEARCHES else ''}")
+    answers.print_page(answer, json)
+
+
+@app.command()
+@with_options(taste=taste_options, options=list_options, client=connect)
+def batch_recommend(
+    users: Annotated[list[str] | None, typer.Argument(help="The users' ids.", metavar="USER")] = None,
+    *,
+    file: Annotated[
+        typer.FileBinaryRead | None,
+        option(
+            "--file",
+            "Requests as JSON Lines, or - for standard input. Each has user_id, likes or both, and may have "
+            "any other option of the Python client's recommend.",
+            metavar="FILE",
+        ),
+    ] = None,
+    taste: "RecommendOptions",
+    options: "ListOptions",
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Recommend for many people. The exit status is 1 if any request failed."""
+    if not (users or file):
+        raise typer.BadParameter("name some users, or give --file")
+    own = [*({"user_id": user} for user in users or ()), *read_json_lines(file or (), dict)]
+    requests: list[Any] = [{**taste, **options, **fields} for fields in own]
+    size = max(1, _ITEMS_PER_BATCH // max(10, options["limit"]))
+    results = [
+        result
+        for start in range(0, len(requests), size)
+        for result in client.batch_recommend(requests[start : start + size])
+    ]
+    if json:
+        print_json({"results": [_outcome(result) for result in results]})
+    else:
+        _print_batch([str(fields.get("user_id") or f"#{number}") for number, fields in enumerate(own, 1)], results)
+    if any(isinstance(result, Exception) for result in results):
+        raise typer.Exit(1)
+
+
+@app.command()
+@with_options(client=connect)
+def search(
+    query: Annotated[str, typer.Argument(help="Part of an id or title, perhaps misspelled.", metavar="TEXT")],
+    *,
+    limit: Limit = 10,
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Find items by approximate id or title."""
+    answer = client.search_items(query, limit=limit)
+    if json:
+        print_json(answers.fields(answer))
+    else:
+        answers.print_items(answer.items)
+
+
+@app.command()
+@with_options(client=connect)
+def model(*, json: Json = False, client: "Client") -> None:
+    """Describe the model that the server answers from."""
+    answer = client.get_model()
+    # Protobuf's JSON quotes 64-bit numbers.
+    facts = answers.fields(answer) | {name: getattr(answer, name) for name in ("item_count", "user_count", "row_count")}
+    if json:
+        print_json(facts)
+    else:
+        settings = {f"--{name}": value for name, value in sorted(facts.pop("settings").items())}
+        print_table(("property", "value"), [*facts.items(), *settings.items()])
+
+
+@app.command()
+@with_options(client=connect)
+def health(
+    *,
+    with_model: Annotated[bool, option("--with-model", "Also require that it has a model.")] = False,
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Check that the server is ready. The exit status is 1 if it is not."""
+    serving = client.is_serving(with_model=with_model)
+    status = "SERVING" if serving else "NOT_SERVING"
+    _report({"status": status}, status, json)
+    raise typer.Exit(0 if serving else 1)
+
+
+@app.command()
+@with_options(client=connect)
+def feedback(
+    user: Annotated[str | None, typer.Argument(help="Who did it.", metavar="USER")] = None,
+    items: Annotated[list[str] | None, typer.Argument(help="To which items.", metavar="ITEM")] = None,
+    *,
+    kind: Annotated[
+        Literal["like", "count", "rating", "dislike", "seen", "remove"],
+        option("--kind", "What they did: like, count, rating, dislike, seen or remove.", metavar="KIND"),
+    ] = "like",
+    value: Annotated[float | None, option("--value", "The rating or the count.", metavar="NUMBER")] = None,
+    time: Annotated[
+        datetime | None,
+        option(
+            "--time",
+            "When, in ISO 8601; UTC unless it says. Default: now.",
+            metavar="TIME",
+            parser=datetime.fromisoformat,
+        ),
+    ] = None,
+    event_id: Annotated[str | None, option("--event-id", "Makes a repeat of this command safe.", metavar="ID")] = None,
+    file: Annotated[
+        typer.FileBinaryRead | None,
+        option(
+            "--file",
+            "Up to 10,000 events as JSON Lines, or - for standard input. Each has user_id and item_id, and may have "
+            "kind, value, time and event_id.",
+            metavar="FILE",
+        ),
+    ] = None,
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Record what a user did. Their next recommendations reflect it."""
+    if not (items if user else file):
+        raise typer.BadParameter("name a user and at least one item, or give --file")
+    shared: dict[str, Any] = {"kind": kind, "value": value, "time": time and time.isoformat()}
+    events = [_event(user_id=user, item_id=item, event_id=event_id, **shared) for item in items or ()]
+    # Two lines may hold the same user and item, and both count.
+    line_ids = (event_id and f"{event_id}:{number}" for number in count(1))
+    events += read_json_lines(file or (), lambda **own: _event(**{"event_id": next(line_ids), **shared, **own}))
+    client.record_feedback(events)
+    _report({}, f"Recorded {_plural(len(events), 'event')}.", json)
+
+
+@app.command()
+@with_options(client=connect)
+def delete_user(
+    user: Annotated[str, typer.Argument(help="The user's id.", metavar="USER")], *, json: Json = False, client: "Client"
+) -> None:
+    """Erase a user from live feedback and from every kept model."""
+    client.delete_user(user)
+    _report({}, f"Erased the user {user!r}.", json)
+
+
+@app.command()
+@with_options(client=connect)
+def update_items(
+    items: Annotated[list[str], typer.Argument(help="The items' ids.", metavar="ITEM")],
+    *,
+    hide: Annotated[
+        bool | None, option("--hide/--unhide", "Keep them out of every answer, or let them back.", show_default=False)
+    ] = None,
+    category: Annotated[
+        list[str] | None, option("--category", "Replace their categories. Repeatable.", metavar="NAME")
+    ] = None,
+    clear_categories: Annotated[bool, option("--clear-categories", "Leave them with no category.")] = False,
+    json: Json = False,
+    client: "Client",
+) -> None:
+    """Hide, unhide or categorise items, without retraining."""
+    from alsolike.client import ItemUpdate
+
+    categories = category or ([] if clear_categories else None)
+    if hide is None and categories is None:
+        raise typer.BadParameter("say what to change, with --hide, --unhide, --category or --clear-categories")
+    if category and clear_categories:
+        raise typer.BadParameter("--category and --clear-categories contradict each other; give one")
+    client.update_items([ItemUpdate(item, hide, categories) for item in items])
+    _report({}, f"Updated {_plural(len(items), 'item')}.", json)
+
+
+def _suggestions(client: "Client", item: str) -> str:
+    from alsolike.client import AlsolikeError
+
+    try:
+        close = client.search_items(item, limit=3).items
+    except AlsolikeError:
+        close = None  # A failed search must not hide the answer that it would have adorned.
+    return f"; did you mean {' or '.join(map(answers.name, close))}?" if close else "; try `alsolike search`"
+
+
+def _outcome(result: "RecommendResponse | AlsolikeError") -> dict[str, Any]:
+    if isinstance(result, Exception):
+        return {"error": {"code": result.code.value[0], "message": result.message}}
+    return {"response": answers.fields(result)}
+
+
+def _print_batch(labels: list[str], results: list["RecommendResponse | AlsolikeError"]) -> None:
+    rows: list[tuple[str, ...]] = []
+    for label, result in zip(labels, results, strict=True):
+        if isinstance(result, Exception):
+            warn(f"{label}: {result}")
+            continue
+        if result.unknown_user:
+            warn(f"{label}: the user is unknown")
+        if result.unknown_item_ids:
+            warn(f"{label}: skipped the unknown items {', '.join(map(repr, result.unknown_item_ids))}")
+        rows += [(label, *answers.row(item)) for item in result.items]
+    print_table(("user", *answers.HEADER), rows)
+
+
+def _event(*, time: str | None, event_id: str | None, **fields: Any) -> "Event":
+    from alsolike.client import Event
+
+    if time is not None:
+        moment = datetime.fromisoformat(time)
+        fields["time"] = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return Event(**fields, event_id=event_id) if event_id else Event(**fields)
+
+
+def _report(fields: dict[str, str], sentence: str, json: bool) -> None:
+    if json:
+        print_json(fields)
+    else:
+        say(sentence)
+
+
+def _plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

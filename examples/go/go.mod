@@ -1,0 +1,3 @@
+module alsolike.example/caller
+
+go 1.19

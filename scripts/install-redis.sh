@@ -8,7 +8,7 @@ folder=$PWD/.venv/redis
 program=.venv/bin/redis-server
 
 from_debian() {
-    has apt-get && sh scripts/unpack-debs.sh "$folder" redis-server || return
+    has apt-get && sh scripts/unpack-debs.sh "$folder" redis-server redis-tools || return
     cat >"$program" <<'END'
 #!/bin/sh
 usr=$(dirname "$0")/../redis/usr

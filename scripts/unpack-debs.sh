@@ -1,11 +1,13 @@
 #!/bin/sh
-# Usage: unpack-debs.sh FOLDER PACKAGE
-# Unpacks a Debian package, and what it needs that the system lacks, into a folder.
+# Usage: unpack-debs.sh FOLDER PACKAGE...
+# Unpacks Debian packages, and what they need that the system lacks, into a folder.
 # Unlike an installation, this needs no root and starts no service.
 set -eu
+folder=$1
+shift
 state=$(mktemp -d)
 trap 'rm -rf "$state"' EXIT
-mkdir -p "$1" "$state/lists/partial" "$state/archives/partial"
+mkdir -p "$folder" "$state/lists/partial" "$state/archives/partial"
 chmod 755 "$state"
 
 private_apt() {
@@ -13,7 +15,7 @@ private_apt() {
 }
 
 private_apt update
-private_apt install --download-only --reinstall --no-install-recommends "$2"
+private_apt install --download-only --reinstall --no-install-recommends "$@"
 for package in "$state"/archives/*.deb; do
-    dpkg-deb --extract "$package" "$1"
+    dpkg-deb --extract "$package" "$folder"
 done

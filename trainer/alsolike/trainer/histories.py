@@ -106,9 +106,9 @@ def _merge_repeats(offsets: Int64s, rows: _Rows, rule: int, pool: ThreadPoolExec
 
     end = 0
     for block in pool.map(merge, blocks):  # blocks come in order, so closing the gaps overwrites no unmerged row
-        for column, part in zip(rows, block, strict=True):
-            column[end : end + len(part)] = part
-        end += len(block.items)
+        items, values, times = rows.between(end, end + len(block.items))
+        items[:], values[:], times[:] = block
+        end += len(items)
     return np.cumsum(merged_offsets), rows.between(0, end)
 
 

@@ -13,7 +13,6 @@ from alsolike.ranking.compiled import Float32s, Float64s, Int64s
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import ids
 from alsolike.trainer.reading.arrays import TEXT, decoded, distinct_texts, from_numpy, from_strings, to_flags, to_numpy
-from alsolike.trainer.reading.delimited import Delimited
 from alsolike.trainer.reading.files import naming_failures
 from alsolike.trainer.reading.numbers import read_numbers
 from alsolike.trainer.reading.plans import Plan
@@ -50,7 +49,7 @@ def to_batch(plan: Plan, piece: Piece) -> Batch:
 def _unpivot(plan: Plan, chunk: Chunk) -> Chunk:
     """A wide chunk as a long one of user, item and value, with a row for each cell that is neither blank nor 0."""
     (role,) = plan.roles
-    chunk, _ = ids.with_ids(chunk, 0, role, trim=isinstance(plan.table, Delimited))
+    chunk, _ = ids.with_ids(chunk, 0, role, plan.table.trims)
     keys, *columns = chunk.columns
     header = plan.table.header or []
     labels, height = [header[column] for column in plan.columns()[1:]], len(keys)
@@ -80,7 +79,7 @@ def _unpivot(plan: Plan, chunk: Chunk) -> Chunk:
 def _clean(plan: Plan, chunk: Chunk) -> Batch:
     roles = ["user", "item", "value"] if plan.layout == "wide" else list(plan.roles)
     for position, role in enumerate(roles[:2]):
-        chunk, marks = ids.with_ids(chunk, position, role, trim=isinstance(plan.table, Delimited))
+        chunk, marks = ids.with_ids(chunk, position, role, plan.table.trims and plan.layout != "wide")
         chunk = replace(chunk, columns=[*chunk.columns, from_numpy(marks)]).without(ids.are_empty(marks), f"no {role}")
     if plan.options.event_weights:
         chunk = _with_weights(chunk, roles.index("event"), plan.options.event_weights)

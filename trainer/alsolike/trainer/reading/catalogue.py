@@ -14,7 +14,6 @@ from alsolike.trainer.reading import ids, names
 from alsolike.trainer.reading.arrays import TEXT, decoded, from_numpy, from_strings, matches, to_numpy, to_texts
 from alsolike.trainer.reading.columns import Roles, add_named, find_given, free_columns, given_roles, listing
 from alsolike.trainer.reading.decisions import drops_suffix
-from alsolike.trainer.reading.delimited import Delimited
 from alsolike.trainer.reading.documents import Nested
 from alsolike.trainer.reading.files import local_files, naming_failures
 from alsolike.trainer.reading.formats import open_table
@@ -79,7 +78,7 @@ def _roles(table: Table, choices: dict[str, str | None]) -> Roles:
 
 def _clean(table: Table, roles: Roles, chunk: Chunk) -> Chunk:
     """The chunk as ids, titles and categories joined by `|`, all TEXT."""
-    chunk, marks = ids.with_ids(chunk, 0, "id", trim=isinstance(table, Delimited))
+    chunk, marks = ids.with_ids(chunk, 0, "id", table.trims)
     ids.note_suffixes(chunk, "item", marks)
     chunk = chunk.without(ids.are_empty(marks), "no id")
     given = dict(zip(roles, map(decoded, chunk.columns), strict=True))

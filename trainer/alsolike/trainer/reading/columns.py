@@ -126,13 +126,16 @@ def _settle_value(table: Table, roles: Roles, options: ReadOptions) -> None:
         _add_only(table, roles, "value", free)
     elif "value" not in roles and options.feedback != "likes":
         numeric = [column for column in free if _may_be_value(header[column], table.sample[column])]
-        if len(free) == 1 or options.feedback or options.default_feedback:
+        if len(free) == 1 or (options.feedback or options.default_feedback) == "ratings":
             _add_only(table, roles, "value", numeric)
+        elif numeric and options.feedback:
+            ask_for(table, "value", numeric)
 
 
 def _may_be_value(name: str, cells: list[str]) -> bool:
     holds_numbers = bool(names.filled(cells)) and all(map(names.is_number, names.filled(cells)))
-    return holds_numbers and not names.holds_times(cells) and not names.is_identifier(name) and name != "index"
+    is_time = names.holds_times(cells) or bool(names.named("time", [name]))
+    return holds_numbers and not is_time and not names.is_identifier(name) and name != "index"
 
 
 def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
@@ -158,18 +161,23 @@ def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
             ask_for(table, "user")
         return roles
     cells = free_columns(table, roles)
-    if len(cells) < 2 or not all(names.holds_numbers(table.sample[column]) for column in cells):
+    columns = [table.sample[column] for column in cells]
+    if len(cells) < 2 or sum(not names.holds_numbers(column) for column in columns) > len(cells) // 10:
         return None
-    others = [header[column] for column in cells]
-    id_names = [others[column] for column in names.named("item" if role == "user" else "user", others)]
-    if len(cells) > _MOST_EXTRA_COLUMNS and not any(map(names.is_identifier, id_names)):
-        # Among many artists, one may well be called Time or Band. Only its cells tell it from a column of ids.
-        if (is_named or not repeats) and all(_holds_marks(table.sample[header.index(name)]) for name in id_names):
+    labels = [header[column] for column in cells]
+    id_like = names.named("item" if role == "user" else "user", labels)
+    if any(names.is_identifier(labels[column]) for column in id_like):
+        return None
+    if len(cells) > _MOST_EXTRA_COLUMNS:
+        # Among many artists, one may well be called Band. Only its cells tell it from a column of ids.
+        if (is_named and not id_like) or (not repeats and all(_holds_marks(columns[column]) for column in id_like)):
             return roles
         raise TrainingError(f"{table.name} may be a wide or a long table: set --layout, and --user-column")
-    if id_names or repeats or (len(cells) < 4 and (names.named("value", others) or names.named("time", others))):
+    if repeats:
         return None
-    return roles if len(cells) >= 4 or all(_holds_marks(table.sample[column]) for column in cells) else None
+    if id_like or (len(cells) < 4 and (names.named("value", labels) or names.named("time", labels))):
+        return roles if len(keys) > 3 and all(set(column) <= {"0", "1", ""} for column in columns) else None
+    return roles if len(cells) >= 4 or all(map(_holds_marks, columns)) else None
 
 
 def _wide_key(header: list[str]) -> Roles:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ import pyarrow.csv
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, matches, whole
 from alsolike.trainer.reading.files import LONGEST_LINE, Block, File, blocks, check_utf8
-from alsolike.trainer.reading.quotes import strict_records
+from alsolike.trainer.reading.quotes import GUARD, strict_records
 from alsolike.trainer.reading.tables import Chunk, Piece, Table, shown
 
 _STAND_IN = "\x1f"  # for a separator of several bytes, which neither parser takes
@@ -32,13 +32,11 @@ def _delimiter(separator: str) -> str:
     return separator if len(separator.encode()) == 1 else _STAND_IN
 
 
-def cut_records(data: bytes, last: bool, separator: str) -> tuple[bytes, int]:
+def cut_records(data: bytes, last: bool, separator: str) -> tuple[bytes, bytes]:
     """As `strict_records`, for a separator of any length."""
-    given, delimiter = separator.encode(), _delimiter(separator).encode()
-    if given == delimiter:
-        return strict_records(data, last, delimiter)
-    padded = data.replace(given, delimiter.ljust(len(given)))  # the padding keeps positions, and is trimmed later
-    return strict_records(padded, last, delimiter)
+    delimiter = _delimiter(separator)
+    data = data if separator == delimiter else data.replace(separator.encode(), delimiter.encode())
+    return strict_records(data, last, ord(delimiter))
 
 
 def records(data: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
@@ -47,7 +45,7 @@ def records(data: bytes, separator: str, first_line: int = 1) -> Iterator[Record
     reader = csv.reader(io.StringIO(data.decode(), newline=""), delimiter=_delimiter(separator))
     line = first_line
     for cells in reader:
-        trimmed = [cell.strip(" \t\r\n\v\f") for cell in cells]
+        trimmed = [cell.strip(" \t\r\n\v\f").strip(GUARD).replace(_STAND_IN, separator) for cell in cells]
         if len(trimmed) > 1 or any(trimmed):
             yield Record(line, trimmed)
         line = first_line + reader.line_num
@@ -56,6 +54,7 @@ def records(data: bytes, separator: str, first_line: int = 1) -> Iterator[Record
 @dataclass(frozen=True)
 class Delimited(Table):
     format = "text"
+    trims = True
 
     file: File
     separator: str
@@ -75,15 +74,15 @@ class Delimited(Table):
     def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
         check_utf8(self.file, block.data, block.first_line)
         names = [str(column) for column in range(len(self.sample))]
-        wanted = [names[column] for column in columns]
+        wanted, delimiter = [names[column] for column in columns], _delimiter(self.separator)
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block.data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
                 pyarrow.csv.ParseOptions(
-                    delimiter=_delimiter(self.separator),
+                    delimiter=delimiter,
                     newlines_in_values=True,
-                    invalid_row_handler=lambda row: "error" if row.text.strip(self.separator + " \t") else "skip",
+                    invalid_row_handler=lambda row: "error" if row.text.strip(delimiter + " \t") else "skip",
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
@@ -94,9 +93,12 @@ class Delimited(Table):
                 ),
             )
         except pa.ArrowInvalid:
-            self._refuse_ragged(block)
+            self.refuse_ragged(self._records(block))
             raise
-        chunk = Chunk([whole(column) for column in table.columns], partial(self._place, block, table.num_rows))
+        cells = [whole(column) for column in table.columns]
+        if delimiter != self.separator and b'"' in block.data:
+            cells = [pc.replace_substring(column, _STAND_IN, self.separator) for column in cells]
+        chunk = Chunk(cells, partial(self._place, block, table.num_rows))
         return self._without_repeated_header(chunk, columns)
 
     def _place(self, block: Block, row_count: int, row: int) -> str:
@@ -109,12 +111,12 @@ class Delimited(Table):
     def _records(self, block: Block) -> Iterator[Record]:
         return records(block.data, self.separator, block.first_line)
 
-    def _refuse_ragged(self, block: Block) -> None:
-        for line, cells in self._records(block):
+    def refuse_ragged(self, rows: Iterable[Record]) -> None:
+        for line, cells in rows:
             if len(cells) != len(self.sample) and any(cells):
                 raise TrainingError(
-                    f"{self.name}, line {line}: {shown(self.separator.join(cells))} has {len(cells)} fields where the "
-                    f"table has {len(self.sample)}; correct the line, or set --layout baskets if each line is a basket"
+                    f"{self.name}, line {line}: {shown(self.separator.join(cells))} has {len(cells)} field(s) where "
+                    f"the table has {len(self.sample)}; correct it, or set --layout baskets if each line is a basket"
                 )
 
     def _without_repeated_header(self, chunk: Chunk, columns: Sequence[int]) -> Chunk:
@@ -131,6 +133,8 @@ class Delimited(Table):
 @dataclass(frozen=True)
 class Baskets(Delimited):
     """A line is a basket. It is read as two columns, basket and item, with a row for each item."""
+
+    trims = False  # `records` has done that
 
     prefix: str | None = ""  # a basket's id is this and its line number; None where it is the line's first field
 

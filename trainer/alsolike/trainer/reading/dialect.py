@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import names
@@ -14,6 +13,7 @@ from alsolike.trainer.reading.tables import SAMPLE_ROWS, no_rows, shown
 
 _SEPARATORS = ("::", "\t", ";", "|", ",")  # where two fit equally, the one that is rarer inside names wins
 _MOST_TITLE_ROWS = 30
+_SAMPLE_CELLS = 10_000
 
 # Whether a row names the columns that the caller needs.
 NamesColumns = Callable[[Sequence[str]], bool]
@@ -29,8 +29,7 @@ def inspect_baskets(file: File, head: bytes, options: ReadOptions, prefix: str) 
     separator = options.separator or max(counts, key=lambda separator: counts[separator])
     if not options.separator and not counts[separator]:
         raise TrainingError(f"{file.name} has no usual separator between a basket's items: set --separator")
-    rows = _sample(head, separator)
-    first_line = rows[1].line if options.header and len(rows) > 1 else 1 + bool(options.header)
+    first_line = 1 + max((row.line for row in _sample(head, separator)[:1] if options.header), default=0)
     return Baskets(file.name, None, [], file, separator, first_line, prefix=None if options.user_column else prefix)
 
 
@@ -51,17 +50,25 @@ def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_colum
         ]
         width = len(header) if any(spare) else width  # a trailing separator may be on the header or the rows alone
         header = (header + [""] * width)[:width]
+    width = width if width > 1 else next((len(row.cells) for row in rows if len(row.cells) > 1), 1)
     if width < 2:
         raise TrainingError(
-            f"{file.name}, line {rows[0].line}: {shown(separator.join(rows[0].cells))} is not a row of a table with two "
-            "or more columns; set --separator, or --layout baskets if each line is a basket"
+            f"{file.name}, line {rows[0].line}: {shown(rows[0].cells[0])} is one column, and a table needs two or "
+            "more; set --separator"
         )
-    return Delimited(file.name, header, _columns(data, width), file, separator, data[0].line, position or 0)
+    table = Delimited(file.name, header, _columns(data, width), file, separator, data[0].line, position or 0)
+    table.refuse_ragged(data)
+    return table
 
 
 def _sample(head: bytes, separator: str) -> list[Record]:
-    rows = records(cut_records(head, True, separator)[0], separator)
-    return list(islice((row for row in rows if any(row.cells)), SAMPLE_ROWS))
+    sample: list[Record] = []
+    for row in records(cut_records(head, True, separator)[0], separator):
+        if len(sample) >= min(max(_SAMPLE_CELLS // len(row.cells), _MOST_TITLE_ROWS), SAMPLE_ROWS):
+            break
+        if any(row.cells):
+            sample.append(row)
+    return sample
 
 
 def _usual_width(rows: list[Record]) -> tuple[int, float]:

@@ -55,7 +55,7 @@ def local_files(patterns: Sequence[str], encoding: str | None = None) -> Iterato
             with naming_failures(str(pattern)):
                 for path in _expand(str(pattern)):
                     name = str(path)
-                    if path.is_fifo():
+                    if path.is_fifo() or (path.is_file() and name.startswith(("/dev/stdin", "/dev/fd/"))):
                         with path.open("rb") as pipe:
                             copy = copies.enter_context(NamedTemporaryFile(prefix="alsolike-"))
                             shutil.copyfileobj(pipe, copy)
@@ -120,7 +120,7 @@ def contents(file: File, size: int) -> Iterator[tuple[bytes, float]]:
     """The file's text as UTF-8, in pieces of about `size` bytes, each with the fraction of the file that is done."""
     with naming_failures(file.name), file.path.open("rb") as raw:
         length, start = file.path.stat().st_size, raw.peek(8)
-        stream = next((unpack(raw) for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), raw)
+        stream: Any = next((unpack(raw) for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), raw)
         if file.encoding:
             try:
                 stream = io.TextIOWrapper(stream, file.encoding, newline="")
@@ -153,24 +153,22 @@ def head(file: File) -> bytes:
     return bytes(data)
 
 
-def _whole_lines(data: bytes, last: bool) -> tuple[bytes, int]:
+def _whole_lines(data: bytes, last: bool) -> tuple[bytes, bytes]:
     end = len(data) if last else line_end(data, len(data))
-    return data[:end], end
+    return data[:end], data[end:]
 
 
-def blocks(file: File, cut: Callable[[bytes, bool], tuple[bytes, int]] = _whole_lines) -> Iterator[Block]:
-    """The file in blocks. `cut(data, last)` gives a block and the number of bytes of `data` that went into it."""
+def blocks(file: File, cut: Callable[[bytes, bool], tuple[bytes, bytes]] = _whole_lines) -> Iterator[Block]:
+    """The file in blocks. `cut(data, last)` gives a block, and the rest of `data` to keep for the next one."""
     rest, line = b"", 1
     pieces = contents(file, BLOCK_BYTES)
     while True:
         piece, done = next(pieces, (None, 1.0))
-        rest += piece or b""
-        data, used = cut(rest, piece is None)
-        rest = rest[used:]
+        data, rest = cut(rest + (piece or b""), piece is None)
         if len(rest) > LONGEST_LINE:
             raise TrainingError(f"{file.name}, line {line}: the line is over {LONGEST_LINE >> 20} MB; check the file")
         if data:
-            count = count_lines(data)
+            count = count_lines(data) + (not data.endswith((b"\n", b"\r")))
             yield Block(data, line, count, done)
             line += count
         if piece is None:

@@ -8,6 +8,7 @@ from alsolike.ranking.compiled import Bytes, Flags, compiled, inlined
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, to_flags, to_floats, to_numpy, to_texts
+from alsolike.trainer.reading.quotes import GUARD
 from alsolike.trainer.reading.tables import Chunk
 
 LONGEST_ID = 1024
@@ -26,7 +27,8 @@ def with_ids(chunk: Chunk, position: int, role: str, trim: bool) -> tuple[Chunk,
         trimmed = pc.ascii_trim_whitespace(texts)
         if (to_flags(pc.not_equal(trimmed, texts)) & (to_floats(pc.binary_length(trimmed)) > 0)).any():
             chunk.findings.saw(TRIMMED)
-        texts, marks = trimmed, _marks(to_texts(trimmed))
+        texts = pc.ascii_trim(trimmed, GUARD)
+        marks = _marks(to_texts(texts))
     if texts.null_count:
         marks[to_flags(texts.is_null())] = _EMPTY
     if is_dictionary:
@@ -87,8 +89,8 @@ def _cast(chunk: Chunk, column: pa.Array, role: str) -> pa.Array:
         return column.cast(TEXT)
     except pa.ArrowException:
         raise TrainingError(
-            f"{chunk.place(0)}: the {role} column holds {column.type}, not UTF-8 text or numbers; convert it, or choose "
-            f"another with --{role}-column"
+            f"{chunk.place(0)}: the {role} column holds {column.type}, not UTF-8 text or numbers; convert it, or "
+            f"choose another with --{role}-column"
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 from alsolike.trainer.data import Feedback
 
@@ -51,20 +51,21 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-@cache
-def _patterns(role: str) -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in _TIERS[role]]
+@lru_cache(1 << 12)
+def _fit(role: str, name: str) -> tuple[int, str] | None:
+    """The first of the role's tiers that the name is in, and the name's stem."""
+    plain = _plain(name)
+    return next(
+        ((tier, fit[1]) for tier, pattern in enumerate(_TIERS[role]) if (fit := re.fullmatch(pattern, plain))), None
+    )
 
 
 def named(role: str, header: Sequence[str]) -> list[int]:
     """The columns whose names fit the role best. Of `movieId` and `movie_title`, that is the id alone."""
-    names = [_plain(name) for name in header]
-    for pattern in _patterns(role):
-        stems = {column: match[1] for column, name in enumerate(names) if (match := pattern.fullmatch(name))}
-        if stems:
-            ids = [column for column in stems if is_identifier(header[column])]
-            return ids if ids and len(set(stems.values())) == 1 else list(stems)
-    return []
+    fits = {column: fit for column, name in enumerate(header) if (fit := _fit(role, name))}
+    best = [column for column, fit in fits.items() if fit[0] == min(fits.values())[0]]
+    ids = [column for column in best if is_identifier(header[column])]
+    return ids if ids and len({fits[column] for column in best}) == 1 else best
 
 
 def is_identifier(name: str) -> bool:

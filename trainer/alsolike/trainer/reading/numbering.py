@@ -148,16 +148,27 @@ def _append(entries: Words, filled: Int64s, words: Words, position: int, end: in
 
 
 @compiled
+def _fetch(digests: Words, slots: Words, entries: Words, scratch: Words) -> None:
+    """Bring the slots and entries that these lookups need into the cache. Without branches, the reads overlap."""
+    for row in range(len(digests)):
+        scratch[row] = slots[_home(slots, digests[row])]
+    for row in range(len(digests)):
+        second = slots[_next(slots, _home(slots, digests[row]))]
+        scratch[row] = (second if (scratch[row] ^ digests[row]) >> _HALF else scratch[row]) & _LOW_HALF
+    for row in range(len(digests)):
+        scratch[row] = entries[scratch[row]] ^ entries[scratch[row] + np.uint64(1)]
+
+
+@compiled
 def _number(
     offsets: Int64s, words: Words, digests: Words, slots: Words, entries: Words, filled: Int64s, numbers: Int32s
 ) -> Int32s:
     """Fill `numbers`, and return the rows whose ids were new."""
     new_rows, count_before = np.empty(len(digests), np.int32), filled[0]
+    scratch = np.empty(_FETCH_ROWS, np.uint64)
     for first in range(0, len(digests), _FETCH_ROWS):
         last = min(first + _FETCH_ROWS, len(digests))
-        # Without branches, these reads wait for memory all at once. The lookups below then find them in the cache.
-        for row in range(first, last):
-            numbers[row] = entries[slots[_home(slots, digests[row])] & _LOW_HALF]
+        _fetch(digests[first:last], slots, entries, scratch)
         for row in range(first, last):
             digest, start, end = digests[row], offsets[row], offsets[row + 1]
             slot = _home(slots, digest)

@@ -43,8 +43,9 @@ class ReadOptions:
         ):
             if value is not None and value not in choices:
                 raise TrainingError(f"{option} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
-        if self.separator in ("\\t", "tab"):
-            object.__setattr__(self, "separator", "\t")
+        if self.separator:
+            spelled = "\t" if self.separator in ("\\t", "tab") else self.separator
+            object.__setattr__(self, "separator", spelled.strip(" ") or " ")
         if self.separator is not None and not re.fullmatch(r'[^"\r\n\0]+', self.separator):
             raise TrainingError(f"--separator cannot be {self.separator!r}: give a text without quotes or line breaks")
         if self.date_format not in (None, *_DATE_WORDS) and "%" not in str(self.date_format):

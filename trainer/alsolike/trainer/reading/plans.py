@@ -79,8 +79,6 @@ def plan_table(table: Table, options: ReadOptions) -> Plan:
     elif key := wide_roles(table, options):
         layout, roles = "wide", key
     else:
-        if isinstance(table, Delimited) and not table.header:
-            next(table.pieces([0])).parse()  # a ragged file is refused as such, before any question about its columns
         layout, roles = "long", long_roles(table, options)
     if options.layout not in (None, layout):
         raise TrainingError(

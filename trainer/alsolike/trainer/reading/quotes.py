@@ -2,6 +2,9 @@
 
 Exports of titles often do no quoting at all. A CSV parser would read `"Weird Al" Yankovic` without its quotes, and
 swallow the lines after `"Heroes`, with no error. So such fields are properly quoted before it sees them.
+
+Arrow does not say which fields were quoted, and only those keep the blanks at their ends. So a quoted field that has
+such blanks gets a GUARD at each end, which stops the trimming and is then removed.
 """
 
 import numpy as np
@@ -10,26 +13,28 @@ from alsolike.ranking.compiled import Bytes, compiled, inlined
 from alsolike.trainer.reading.files import line_end
 
 LONGEST_QUOTED_FIELD = 1 << 20
+GUARD = "\x1e"
 _QUOTE, _SPACE, _TAB, _LINE_FEED, _RETURN = b'" \t\n\r'
 _STRAY, _UNFINISHED = -1, -2
 
 
-def strict_records(data: bytes, last: bool, separator: bytes) -> tuple[bytes, int]:
-    """The whole records at the start of `data` as strict CSV, and how many bytes of `data` they were."""
+def strict_records(data: bytes, last: bool, separator: int) -> tuple[bytes, bytes]:
+    """The whole records at the start of `data` as strict CSV, and the rest of `data`."""
     end = len(data) if last else line_end(data, len(data))
     if b'"' not in data:
-        return data[:end], end
+        return data[:end], data[end:]
     while True:
-        unfinished, repairs = _scan(np.frombuffer(data, np.uint8, end), separator[0], last)
+        unfinished, odd_fields = _scan(np.frombuffer(data, np.uint8, end), separator, last)
         if unfinished < 0:
             break
         end = line_end(data, unfinished + 1)
-    parts, copied = [], 0
-    for start, quote, stop in repairs:
-        stray = data[quote:stop]
-        parts += [data[copied:start], b'"%s"' % stray.replace(b'"', b'""') if stray else b""]
+    parts, copied, guard = [], 0, GUARD.encode()
+    for start, stop, is_stray in odd_fields[1:]:
+        field = data[start:stop].strip(b" ")
+        text = field.replace(b'"', b'""') if is_stray else field[1:-1]
+        parts += [data[copied:start], b'"%s"' % (guard + text + guard if b"" != text.strip() != text else text)]
         copied = stop
-    return b"".join([*parts, data[copied:end]]), end
+    return b"".join([*parts, data[copied:end]]), data[end:]
 
 
 @inlined
@@ -38,12 +43,9 @@ def _ends_field(byte: int, separator: int) -> bool:
 
 
 @compiled
-def _scan(data: Bytes, separator: int, last: bool) -> tuple[int, list[tuple[int, int, int]]]:
-    """Where a field opens that later data may close, or -1; and the repairs.
-
-    A repair is (start, quote, stop): the blanks in `start:quote` go, and `quote:stop` needs quoting.
-    """
-    repairs = [(0, 0, 0)]
+def _scan(data: Bytes, separator: int, last: bool) -> tuple[int, list[tuple[int, int, bool]]]:
+    """Where a field opens that later data may close, or -1; and each field to rewrite, as (start, stop, is_stray)."""
+    odd_fields = [(0, 0, False)]  # this first one only gives the list its type
     position = 0
     while position < len(data):
         if data[np.uint64(position)] != _QUOTE:
@@ -57,15 +59,15 @@ def _scan(data: Bytes, separator: int, last: bool) -> tuple[int, list[tuple[int,
             continue
         position = _quoted_field_end(data, quote, separator)
         if position == _UNFINISHED and not last:
-            return quote, repairs
+            return quote, odd_fields
         if position < 0:
             position = quote
             while position < len(data) and not _ends_field(data[position], separator):
                 position += 1
-            repairs.append((start, quote, position))
-        elif start < quote:
-            repairs.append((start, quote, quote))
-    return -1, repairs
+            odd_fields.append((start, position, True))
+        elif start < quote or min(data[quote + 1], data[position - 2], data[position - 1]) <= _SPACE:
+            odd_fields.append((start, position, False))
+    return -1, odd_fields
 
 
 @inlined

@@ -73,6 +73,7 @@ class Table:
     """Small and picklable, except for those that hold their data: a data frame and a JSON document."""
 
     format: ClassVar[str]
+    trims: ClassVar[bool] = False  # whether blanks around an id are padding rather than part of it
 
     name: str
     header: list[str] | None

@@ -85,7 +85,7 @@ def _from_numbers(chunk: Chunk, column: pa.Array, numbers: Float64s, date_format
         kind = next((kind for kind, (low, high) in LOOKALIKES.items() if low <= lowest and highest <= high), "unix")
         chunk.findings.saw(f"times as {kind}", chunk.example(column, dated) if kind == "serial" else "")
     # 10^11 is the year 5138 in seconds and 1973 in milliseconds, and so on for each finer unit.
-    return numbers / np.select([size < 1e11, size < 1e14, size < 1e17], [1, 1e3, 1e6], 1e9)
+    return np.asarray(numbers / np.select([size < 1e11, size < 1e14, size < 1e17], [1, 1e3, 1e6], 1e9))
 
 
 def _parse(text: str, pattern: str) -> float:

@@ -15,7 +15,7 @@ from alsolike.trainer.reading.tables import SAMPLE_ROWS, Chunk, Piece, Table, no
 if TYPE_CHECKING:
     import pandas
 
-_PARQUET_CELLS = 1 << 19
+_PARQUET_CELLS = 1 << 18
 _FRAME_CELLS = 1 << 23  # the more rows, the fewer times that an integer id is written out as text
 
 
@@ -86,7 +86,7 @@ class Frame(Table):
             frame = frame.reset_index(allow_duplicates=True)
         elif frame.index.names == [None] and frame.index.inferred_type == "string":
             frame = frame.reset_index(names="", allow_duplicates=True)
-        positional = list(frame.columns) == list(range(frame.shape[1]))
+        positional = all(label == position for position, label in enumerate(frame))
         # pivot_table labels a column ("rating", item), and its index ("user", "").
         header = [
             str((label[-1] if label[-1] != "" else label[0]) if isinstance(label, tuple) else label) for label in frame
@@ -105,8 +105,8 @@ class Frame(Table):
 
 
 def _from_series(series: "pandas.Series[Any]") -> pa.Array:
-    if hasattr(series, "sparse"):
-        series = series.sparse.to_dense()
+    if sparse := getattr(series, "sparse", None):
+        series = sparse.to_dense()
     try:
         try:
             array = whole(pa.array(series))

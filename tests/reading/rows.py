@@ -1,0 +1,6 @@
+def rows_of(events):
+    """Tuples of user, item, and the value and time where the events have them."""
+    users, items = events.user_ids.strings(), events.item_ids.strings()
+    columns = [[users[user] for user in events.users], [items[item] for item in events.items]]
+    columns += [column.tolist() for column in (events.values, events.times) if column is not None]
+    return list(zip(*columns, strict=True))

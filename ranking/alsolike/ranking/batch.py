@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled
+from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled, helper
 from alsolike.ranking.history import History, profile_of
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.rank import Popularity, Query, rank
@@ -30,7 +30,7 @@ def history_of(users: Users, user: int) -> History:
     return History(users.items[start:end], values, times)
 
 
-@compiled
+@helper
 def _profile(weighting: Weighting, users: Users, user: int) -> Profile:
     return profile_of(weighting, history_of(users, user), users.items[:0], users.values[:0])
 

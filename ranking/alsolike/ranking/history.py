@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Float32s, Int32s, Int64s, compiled, inlined
+from alsolike.ranking.compiled import Flags, Float32s, Int32s, Int64s, compiled, float64, helper, inlined, int64
 from alsolike.ranking.scoring import Profile
 from alsolike.ranking.weighting import COUNTS, DISLIKED, LIKES, NO_TIME, RATINGS, SEEN, Weighting, weigh
 
@@ -36,7 +36,7 @@ class LiveEvents(NamedTuple):
 NO_HISTORY = History(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
 
 
-@compiled
+@helper
 def _sorted_by(keys: Int64s, order: Int64s) -> Int64s:
     """`order` sorted by the keys that it points to, ties staying as they are."""
     ordered_keys = np.empty(len(order), np.int64)
@@ -48,7 +48,7 @@ def _sorted_by(keys: Int64s, order: Int64s) -> Int64s:
     return result
 
 
-@compiled
+@helper
 def _applicable(events: LiveEvents, deleted_at: int) -> Int64s:
     """The positions of the events that count, by item and then by time."""
     order = _sorted_by(events.ids, np.arange(len(events.ids)))
@@ -63,7 +63,7 @@ def _applicable(events: LiveEvents, deleted_at: int) -> Int64s:
     return _sorted_by(events.items.astype(np.int64), _sorted_by(events.times, order[:count]))
 
 
-@compiled
+@helper
 def _replay(
     weighting: Weighting, resolution: int, value: float, time: int, known: bool, events: LiveEvents, order: Int64s
 ) -> tuple[float, int, bool]:
@@ -74,7 +74,7 @@ def _replay(
     for event in order:
         kind, amount, second = (
             events.kinds[event],
-            np.float64(events.values[event]),
+            float64(events.values[event]),
             events.times[event] // MICROSECONDS,
         )
         adds = kind == COUNT and weighting.feedback == COUNTS
@@ -104,7 +104,7 @@ def apply_events(
     order = _applicable(events, deleted_at)
     room = len(stored.items) + len(order)
     items, values, times = np.empty(room, np.int32), np.empty(room, np.float32), np.empty(room, np.int64)
-    count = entry = event = np.int64(0)
+    count = entry = event = int64(0)
     while entry < len(stored.items) or event < len(order):
         from_files = event == len(order) or (
             entry < len(stored.items) and stored.items[entry] <= events.items[order[event]]
@@ -113,7 +113,7 @@ def apply_events(
         value, time, known = SEEN, NO_TIME, False
         if from_files:
             if deleted_at == NO_TIME or stored.times[entry] > deleted_at // MICROSECONDS:
-                value, time, known = np.float64(stored.values[entry]), stored.times[entry], True
+                value, time, known = float64(stored.values[entry]), stored.times[entry], True
             entry += 1
         first = event
         while event < len(order) and events.items[order[event]] == item:
@@ -132,7 +132,7 @@ def _rating(weighting: Weighting, value: float, weight: float) -> float:
     return weight if weight > 0 else SEEN
 
 
-@compiled
+@helper
 def profile_of(weighting: Weighting, history: History, likes: Int32s, values: Float32s) -> Profile:
     """The history with a request's likes laid over it. A like's value is NaN where it has none.
 
@@ -153,10 +153,10 @@ def profile_of(weighting: Weighting, history: History, likes: Int32s, values: Fl
         if keys[n] < 0 or (position + 1 < len(order) and keys[order[position + 1]] == keys[n]):
             continue
         if n < stored:
-            value, time = np.float64(history.values[n]), history.times[n]
+            value, time = float64(history.values[n]), history.times[n]
         else:
             value, time = (
-                weighting.full_value if np.isnan(values[n - stored]) else np.float64(values[n - stored]),
+                weighting.full_value if np.isnan(values[n - stored]) else float64(values[n - stored]),
                 NO_TIME,
             )
         weight = weigh(weighting, value, time)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, compiled
+from alsolike.ranking.compiled import Float32s, Float64s, Int32s, helper, int64
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.scoring import BLOCKED, NEIGHBORHOOD_SIZE, SUM, UNTOUCHED, Profile, Workspace, merge, score
 from alsolike.ranking.selection import Attributes, Filters, best_after, passes, precedes, take_place
@@ -43,7 +43,7 @@ class Ranking(NamedTuple):
     scored: int
 
 
-@compiled
+@helper
 def _mark(sums: Float64s, profile: Profile, excluded: Int32s, allow_repeats: bool, mark: float) -> None:
     for n, item in enumerate(profile.items):
         if not allow_repeats or profile.ratings[n] == DISLIKED:
@@ -53,7 +53,7 @@ def _mark(sums: Float64s, profile: Profile, excluded: Int32s, allow_repeats: boo
             sums[item] = mark
 
 
-@compiled
+@helper
 def _add_fill(
     reached: Int32s,
     scores: Float64s,
@@ -91,7 +91,7 @@ def _add_fill(
     return all_items[:count], all_scores[:count], floor
 
 
-@compiled
+@helper
 def _select(
     items: Int32s, scores: Float64s, attributes: Attributes, filters: Filters, query: Query
 ) -> tuple[Int32s, Float64s]:
@@ -101,12 +101,12 @@ def _select(
         return best_after(items, scores, attributes, filters, query.after_score, query.after_item, query.limit)
     page_items, page_scores = np.empty(query.limit, np.int32), np.empty(query.limit)
     taken = np.zeros(attributes.category_count, np.int32)
-    count, wanted, last_score, last_item = 0, query.limit, np.inf, np.int64(-1)
+    count, wanted, last_score, last_item = 0, query.limit, np.inf, int64(-1)
     while count < query.limit:
         wanted *= 4
         next_items, next_scores = best_after(items, scores, attributes, filters, last_score, last_item, wanted)
         for n in range(len(next_items)):
-            last_score, last_item = next_scores[n], np.int64(next_items[n])
+            last_score, last_item = next_scores[n], int64(next_items[n])
             if (
                 count < query.limit
                 and take_place(attributes, last_item, taken, cap)
@@ -119,7 +119,7 @@ def _select(
     return page_items[:count], page_scores[:count]
 
 
-@compiled
+@helper
 def rank(
     lists: Lists,
     totals: Float32s,

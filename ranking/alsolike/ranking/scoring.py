@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, compiled, inlined
+from alsolike.ranking.compiled import Float32s, Float64s, Int32s, helper, inlined
 from alsolike.ranking.lists import ABSENT, Lists
 from alsolike.ranking.weighting import DISLIKED
 
@@ -36,7 +36,7 @@ class Workspace(NamedTuple):
         return cls(np.full(item_count, UNTOUCHED), np.zeros(item_count, np.int32))
 
 
-@compiled
+@helper
 def neighborhood(lists: Lists, profile: Profile, size: int, places: Int32s) -> Int32s:
     """Each like and its `size` nearest, once each."""
     members = np.empty(min(len(profile.items) * (size + 1), len(places)), np.int32)
@@ -53,19 +53,27 @@ def neighborhood(lists: Lists, profile: Profile, size: int, places: Int32s) -> I
     return members[:count]
 
 
-@compiled
-def absent_lists(lists: Lists, profile: Profile, predicting: bool) -> Int32s:
-    """The items whose lists merging, or predicting, would read but `lists` does not hold."""
+@helper
+def absent_lists(lists: Lists, profile: Profile, scoring: int, size: int, places: Int32s) -> Int32s:
+    """The items whose lists a ranking or its predictions would read, but `lists` does not hold.
+
+    A neighbourhood is known only once the likes' lists are there, so it takes a second asking.
+    """
+    starts = lists.starts
     absent = np.empty(len(profile.items), np.int32)
     count = 0
     for n, item in enumerate(profile.items):
-        if lists.starts[item] == ABSENT and (profile.weights[n] > 0 or (predicting and profile.ratings[n] > DISLIKED)):
+        absent[count] = item
+        count += (starts[item] == ABSENT) & (profile.ratings[n] > DISLIKED)
+    if count == 0 and scoring == NEIGHBORHOOD:
+        absent = neighborhood(lists, profile, size, places)
+        for item in absent:
             absent[count] = item
-            count += 1
+            count += starts[item] == ABSENT
     return absent[:count]
 
 
-@compiled
+@helper
 def merge(lists: Lists, profile: Profile, sums: Float64s) -> Int32s:
     """Add each like's list, times its weight, into `sums`. Returns the items reached, but for the BLOCKED ones."""
     starts, lengths, neighbors, scores = lists
@@ -88,7 +96,7 @@ def merge(lists: Lists, profile: Profile, sums: Float64s) -> Int32s:
     return reached[:count]
 
 
-@compiled
+@helper
 def links(
     lists: Lists, sources: Int32s, used: Float32s, targets: Int32s, places: Int32s
 ) -> tuple[Int32s, Int32s, Float32s]:
@@ -116,7 +124,7 @@ def links(
     return from_source[:count], to_target[:count], similarities[:count]
 
 
-@compiled
+@helper
 def predict(lists: Lists, profile: Profile, targets: Int32s, places: Int32s) -> Float64s:
     """For each distinct target, the user's ratings averaged by positive similarity; NaN where none reaches it."""
     from_source, to_target, similarities = links(lists, profile.items, profile.ratings, targets, places)
@@ -138,7 +146,7 @@ def _length(weights: Float32s) -> float:
     return float(np.sqrt(squares))
 
 
-@compiled
+@helper
 def _totals_within(lists: Lists, members: Int32s, reached: Int32s, places: Int32s) -> Float64s:
     """For each item reached, 1 plus its positive similarities to `members`; NaN where it is no member itself."""
     totals = np.full(len(reached), np.nan)
@@ -154,7 +162,7 @@ def _totals_within(lists: Lists, members: Int32s, reached: Int32s, places: Int32
     return totals
 
 
-@compiled
+@helper
 def score(
     lists: Lists, totals: Float32s, profile: Profile, scoring: int, size: int, reached: Int32s, workspace: Workspace
 ) -> Float64s:

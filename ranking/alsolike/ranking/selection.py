@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Float64s, Int32s, Int64s, compiled, inlined
+from alsolike.ranking.compiled import Flags, Float64s, Int32s, Int64s, helper, inlined
 
 NO_ITEMS = np.empty(0, np.int32)
 
@@ -68,7 +68,7 @@ def passes(attributes: Attributes, filters: Filters, item: int) -> bool:
     )
 
 
-@compiled
+@helper
 def take_place(attributes: Attributes, item: int, taken: Int32s, cap: int) -> bool:
     """Count the item against each of its categories, unless one of them is full."""
     entries = range(attributes.category_offsets[item], attributes.category_offsets[item + 1])
@@ -94,7 +94,7 @@ def _sift_down(items: Int32s, scores: Float64s, size: int, item: int, score: flo
     items[parent], scores[parent] = item, score
 
 
-@compiled
+@helper
 def best_after(
     items: Int32s,
     scores: Float64s,

@@ -1,14 +1,28 @@
 """Many strings in two flat arrays, and a hash index that maps them to row numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alsolike.ranking.compiled import Bytes, Int32s, Int64s, compiled, inlined
 
 UNKNOWN = -1
+
+
+def positions_of(starts: Int64s, lengths: NDArray[Any]) -> tuple[Int64s, Int64s]:
+    """The offsets that these spans would have side by side, and the position of each of their entries now."""
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    return offsets, np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def take_spans(offsets: Int64s, entries: NDArray[Any], rows: NDArray[Any]) -> tuple[Int64s, NDArray[Any]]:
+    """Some rows of a ragged array, as a ragged array. The row UNKNOWN is empty."""
+    starts = offsets[rows]
+    taken_offsets, positions = positions_of(starts, np.where(rows == UNKNOWN, 0, offsets[rows + 1] - starts))
+    return taken_offsets, entries[positions]
 
 
 class Texts(NamedTuple):
@@ -19,7 +33,10 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Self:
-        encoded = [string.encode() for string in strings]
+        return cls.of_encoded([string.encode() for string in strings])
+
+    @classmethod
+    def of_encoded(cls, encoded: Sequence[bytes]) -> Self:
         offsets = np.zeros(len(encoded) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
         return cls(offsets, np.frombuffer(b"".join(encoded), np.uint8).copy())
@@ -30,6 +47,10 @@ class Texts(NamedTuple):
 
     def at(self, row: int) -> str:
         return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
+
+    def take(self, rows: NDArray[Any]) -> "Texts":
+        """The strings in these rows; an empty one for UNKNOWN."""
+        return Texts(*take_spans(self.offsets, self.data, rows))
 
     def encoded(self) -> list[bytes]:
         data = self.data.tobytes()

@@ -1,0 +1,88 @@
+"""The name of every key. docs/redis.md describes what each holds.
+
+On a Cluster, the first braces in a key choose its slot. The pointer and the lease share `{DATASET}` so that one script
+can use both. All other keys have empty braces, which spread them by their whole name whatever braces an id may hold.
+"""
+
+import hashlib
+import re
+import zlib
+from dataclasses import dataclass
+
+from alsolike.store.connection import Connection
+from alsolike.store.errors import StoreError
+
+DATASETS = b"alsolike:{}:datasets"
+FEEDBACK_SHARDS = 16
+
+
+def check_dataset_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name):
+        raise StoreError(
+            f"the dataset name {name[:80]!r} is not 1 to 64 ASCII letters, digits, dots, hyphens or underscores"
+        )
+
+
+def user_hash(user_id: bytes) -> bytes:
+    """Stands for a user in keys and tombstones, which outlive the user's deletion."""
+    return hashlib.sha256(user_id).hexdigest()[:32].encode()
+
+
+def history_bucket(user_id: bytes, buckets: int) -> int:
+    return zlib.crc32(user_id) % buckets
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One dataset in one Redis."""
+
+    redis: Connection
+    name: str
+
+    def __post_init__(self) -> None:
+        check_dataset_name(self.name)
+
+    def _key(self, rest: str) -> bytes:
+        return f"alsolike:{{}}:{self.name}:{rest}".encode()
+
+    @property
+    def pointer(self) -> bytes:
+        return f"alsolike:{{{self.name}}}:pointer".encode()
+
+    @property
+    def lease(self) -> bytes:
+        return f"alsolike:{{{self.name}}}:lease".encode()
+
+    @property
+    def item_attributes(self) -> bytes:
+        return self._key("item-attributes")
+
+    @property
+    def item_changes(self) -> bytes:
+        return self._key("item-changes")
+
+    @property
+    def deleted_users(self) -> bytes:
+        return self._key("deleted-users")
+
+    def feedback_users(self, shard: int) -> bytes:
+        return self._key(f"feedback-users:{shard}")
+
+    def feedback(self, hashed_user: bytes) -> bytes:
+        return self._key("feedback:") + hashed_user
+
+    def version_prefix(self, version: str) -> bytes:
+        return self._key(f"{version}:")
+
+    def manifest(self, version: str) -> bytes:
+        return self._key(f"{version}:manifest")
+
+    def item_table(self, version: str, part: int) -> bytes:
+        return self._key(f"{version}:items:{part}")
+
+    def histories(self, version: str, bucket: int) -> bytes:
+        return self._key(f"{version}:histories:{bucket}")
+
+    def list_prefix(self, version: str, kind: str) -> bytes:
+        """An item's id follows. The kind is `similar` or `recommend`."""
+        return self._key(f"{version}:{kind}:")

@@ -1,0 +1,100 @@
+"""Writes and reads neighbour lists: a sorted set an item, whose members are item ids and whose scores are integers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alsolike.store.connection import Command
+from alsolike.store.errors import DataLossError, FullError, StoreError, UnavailableError
+from alsolike.store.item_table import FlatTexts
+from alsolike.store.keys import Dataset
+from alsolike.store.listpack import build_payloads, encode_members, flipped
+
+_SEPARATOR = 0xFF  # never a byte of UTF-8
+
+# (starts, lengths, neighbours, scores): list n has `lengths[n]` entries from `starts[n]`, best first.
+FlatLists = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]
+
+
+class ListEncoder:
+    """Turns lists of item numbers into the commands that store them."""
+
+    def __init__(self, ids: FlatTexts) -> None:
+        self._ids = ids
+        self._entries = encode_members(*ids)
+
+    @cached_property
+    def ids(self) -> NDArray[np.object_]:
+        offsets, data = self._ids[0].tolist(), self._ids[1].tobytes()
+        return np.array([data[start:end] for start, end in pairwise(offsets)], object)
+
+    def commands(self, keys: Sequence[bytes], lists: FlatLists, scale: float, restore: bool) -> list[Command]:
+        """One command for each of the lists, none of which is empty. So a key that exists is whole."""
+        starts, lengths, neighbors, scores = lists
+        order = flipped(scores, starts, lengths)
+        members, whole_scores = neighbors[order], (scores[order] * np.float64(scale)).astype(np.int32)
+        if restore:
+            firsts, ends, data = build_payloads(*self._entries, lengths, members, whole_scores)
+            view = data.data
+            spans = zip(keys, firsts.tolist(), ends.tolist(), strict=True)
+            return [("RESTORE", key, b"0", view[first:end].tobytes(), b"REPLACE") for key, first, end in spans]
+        # In falling order each member goes to the front of the listpack, with no search for its place.
+        pairs = np.empty((len(members), 2), object)
+        pairs[:, 0], pairs[:, 1] = whole_scores[::-1], self.ids[members[::-1]]
+        flat, bounds = pairs.ravel().tolist(), pairwise(accumulate((2 * lengths[::-1]).tolist(), initial=0))
+        return [("ZADD", key, *flat[first:end]) for key, (first, end) in zip(reversed(keys), bounds, strict=True)]
+
+
+def accepts_restore(dataset: Dataset, version: str) -> bool:
+    """Whether this Redis loads our payloads and reads them back right. Some hosts forbid RESTORE."""
+    members = [b"0", b"007", b"70000", b"b" * 63, b"c" * 64, "é".encode() * 100]
+    scores = np.array([1 << 30, 1 << 22, 1 << 22, 5, 0, -(1 << 20)], np.float32)
+    ids = (np.array([0, *accumulate(map(len, members))]), np.frombuffer(b"".join(members), np.uint8).copy())
+    probe = (np.zeros(1, np.int64), np.array([len(members)], np.int32), np.arange(len(members), dtype=np.int32), scores)
+    prefix = dataset.list_prefix(version, "probe")
+    try:
+        dataset.redis.run(ListEncoder(ids).commands([prefix], probe, 1.0, restore=True))
+        read = read_lists(dataset, version, "probe", [b""], probe[1], 1.0)
+        dataset.redis.run([("UNLINK", prefix)])
+    except (UnavailableError, FullError):
+        raise
+    except StoreError:
+        return False
+    return read.ids() == members and np.array_equal(read.scores, scores)
+
+
+class StoredLists(NamedTuple):
+    """Adjacent lists, each best first. Entry n's id is `data[starts[n]:ends[n]]`."""
+
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    scores: NDArray[np.float32]
+
+    def ids(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
+
+def read_lists(
+    dataset: Dataset, version: str, kind: str, items: Sequence[bytes], lengths: NDArray[np.int32], scale: float
+) -> StoredLists:
+    """The items' lists in one round trip. One that lacks the length that the item table gives it is an error."""
+    prefix = dataset.list_prefix(version, kind)
+    replies = dataset.redis.run([("ZRANGE", prefix + item, b"0", b"-1", b"WITHSCORES") for item in items])
+    for item, reply, length in zip(items, replies, lengths.tolist(), strict=True):
+        if len(reply) != 2 * length:
+            raise DataLossError(
+                f"the list of {item.decode()[:100]!r} in model {version} is gone from Redis, or has been changed; "
+                "train again or roll back"
+            )
+    flat = list(chain.from_iterable(replies))
+    data = np.frombuffer(bytearray([_SEPARATOR]).join([b"", *flat[::2], b""]), np.uint8)
+    separators = np.flatnonzero(data == _SEPARATOR)
+    scores = (np.fromstring(b" ".join(flat[1::2]), sep=" ") / scale).astype(np.float32)
+    order = flipped(scores, np.cumsum(lengths, dtype=np.int64) - lengths, lengths)
+    return StoredLists(data, separators[order] + 1, separators[order + 1], scores[order])

@@ -1,0 +1,57 @@
+"""What a version says about itself."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from alsolike.store.errors import DataLossError, StoreError
+from alsolike.store.keys import Dataset
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Counts:
+    rows: int  # input rows and live events that were used
+    users: int
+    items: int
+    covered_items: int  # items with at least one neighbour
+
+
+@dataclass(frozen=True)
+class HistoryLayout:
+    buckets: int
+    has_values: bool
+    has_times: bool
+    time_resolution: int  # seconds: 86,400 where the files hold only dates
+
+
+@dataclass(frozen=True)
+class Manifest:
+    version: str
+    created_at: float  # Unix seconds
+    feedback: str
+    settings: dict[str, Any]
+    tuned: bool  # whether `--method auto` chose the settings
+    weighting: dict[str, float]  # the fields of `Weighting` that differ from their defaults
+    counts: Counts
+    scales: dict[str, float]  # for each kind of list, what a stored score is divided by
+    histories: HistoryLayout
+    item_table_parts: int
+    format: int = FORMAT
+
+
+def write_manifest(dataset: Dataset, manifest: Manifest) -> None:
+    dataset.redis.run([("SET", dataset.manifest(manifest.version), json.dumps(asdict(manifest), allow_nan=False))])
+
+
+def read_manifest(dataset: Dataset, version: str) -> Manifest:
+    (text,) = dataset.redis.run([("GET", dataset.manifest(version))])
+    if text is None:
+        raise DataLossError(f"the manifest of model {version} is gone from Redis; train again or roll back")
+    fields = json.loads(text)
+    if fields["format"] != FORMAT:
+        raise StoreError(f"model {version} has format {fields['format']}, and this alsolike reads {FORMAT}; upgrade it")
+    return Manifest(
+        **fields | {"counts": Counts(**fields["counts"]), "histories": HistoryLayout(**fields["histories"])}
+    )

@@ -1,0 +1,69 @@
+"""A fitted model that is not yet in Redis: what an engine hands to the checks and the switch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from alsolike.ranking.compiled import Float32s, Int32s
+from alsolike.ranking.texts import Texts
+from alsolike.ranking.weighting import Weighting
+from alsolike.store.keys import Dataset
+from alsolike.store.manifest import HistoryLayout
+from alsolike.trainer.data import Feedback
+from alsolike.trainer.progress import Progress
+from alsolike.trainer.reading import ReadOptions, ReadReport
+from alsolike.trainer.settings import Settings
+from alsolike.trainer.similarity import SupportReport
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked for. With no files, the model is trained on live feedback alone."""
+
+    files: Sequence[str] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    settings: Settings = field(default_factory=Settings)
+    items: str | None = None  # the catalogue's file
+    item_columns: Mapping[str, str | None] = field(default_factory=dict)  # `read_catalogue`'s column arguments
+    engine: str = "local"
+    ray_address: str | None = None
+    reuse_settings: bool = False
+    force: bool = False
+
+
+class ListShape(NamedTuple):
+    lengths: Int32s
+    scale: float
+
+
+class Target(NamedTuple):
+    """Where a version is written. `restore` says whether this Redis takes ready-made sorted sets."""
+
+    dataset: Dataset
+    version: str
+    restore: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Holds what grows with the number of items. The lists and histories stay with the engine, behind the callables."""
+
+    settings: Settings
+    feedback: Feedback
+    weighting: Weighting
+    item_ids: Texts
+    like_counts: Int32s
+    totals: Float32s | None
+    shapes: Mapping[str, ListShape]  # by kind of list: `similar`, and `recommend` where that differs
+    history_layout: HistoryLayout
+    rows: int
+    users: int
+    deleted_rows: int
+    reading: ReadReport | None
+    support: SupportReport
+    heavy_users: Sequence[str]  # the ids of those in `support`
+    trials: Sequence[Any]
+    similar_to: Callable[[Int32s], list[Int32s]]  # these items' neighbours, best first
+    write: Callable[[Target, Progress], None]  # every list and history
+    users_among: Callable[[Mapping[bytes, int]], list[bytes]]  # the stored users whose hashes are among these
+    redis_bytes: Callable[[], int]  # an estimate for the lists and histories

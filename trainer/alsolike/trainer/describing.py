@@ -1,0 +1,60 @@
+"""Builds the two records that describe a version: its item table and its manifest."""
+
+import time
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from alsolike.ranking.texts import UNKNOWN, Texts, Vocabulary, take_spans
+from alsolike.ranking.weighting import Weighting
+from alsolike.store.item_table import ItemTable
+from alsolike.store.manifest import Counts, Manifest
+from alsolike.trainer.candidate import Candidate
+from alsolike.trainer.data import Catalogue
+from alsolike.trainer.settings import Settings
+
+NO_CATALOGUE = Catalogue(Texts.of([]), Texts.of([]), np.zeros(1, np.int64), np.empty(0, np.int32), Texts.of([]))
+
+
+def item_table_of(candidate: Candidate, catalogue: Catalogue) -> ItemTable:
+    rows = np.full(candidate.item_ids.size, UNKNOWN)
+    if catalogue.item_ids.size:
+        rows = Vocabulary.of(catalogue.item_ids).rows(candidate.item_ids)
+    recommend = candidate.shapes.get("recommend")
+    return ItemTable(
+        *candidate.item_ids,
+        *catalogue.titles.take(rows),
+        *take_spans(catalogue.category_offsets, catalogue.categories, rows),
+        *catalogue.category_names,
+        like_counts=candidate.like_counts,
+        totals=np.empty(0, np.float32) if candidate.totals is None else candidate.totals,
+        similar_lengths=candidate.shapes["similar"].lengths,
+        recommend_lengths=recommend.lengths if recommend else np.empty(0, np.int32),
+    )
+
+
+def stored_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that decide the model."""
+    chosen = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    chosen["parameters"] = dict(settings.parameters)
+    return {
+        name: value for name, value in chosen.items() if value is not None and name not in ("threads", "time_budget")
+    }
+
+
+def manifest_of(candidate: Candidate, version: str, item_table_parts: int, tuned: bool) -> Manifest:
+    covered = int(np.count_nonzero(candidate.shapes["similar"].lengths))
+    weighting = candidate.weighting._asdict().items()
+    return Manifest(
+        version=version,
+        created_at=time.time(),
+        feedback=candidate.feedback,
+        settings=stored_settings(candidate.settings),
+        tuned=tuned,
+        weighting={name: value for name, value in weighting if value != Weighting._field_defaults.get(name)},
+        counts=Counts(candidate.rows, candidate.users, candidate.item_ids.size, covered),
+        scales={kind: float(shape.scale) for kind, shape in candidate.shapes.items()},
+        histories=candidate.history_layout,
+        item_table_parts=item_table_parts,
+    )

@@ -1,0 +1,139 @@
+"""Brings live feedback and user deletions into a training run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from alsolike.ranking.batch import Users, history_of
+from alsolike.ranking.compiled import Flags, Int32s, Int64s
+from alsolike.ranking.history import COUNT, MICROSECONDS, RATING, LiveEvents, apply_events
+from alsolike.ranking.texts import Texts, Vocabulary, find_all
+from alsolike.ranking.weighting import NO_TIME, Weighting
+from alsolike.store.feedback import read_all_logs, read_deletions
+from alsolike.store.feedback_log import Log
+from alsolike.store.keys import Dataset, user_hash
+from alsolike.trainer.data import Events, Feedback, Histories
+
+_TICKS = (86_400, 60, 1)
+
+
+@dataclass(frozen=True)
+class Live:
+    """What Redis held when the run began."""
+
+    logs: Sequence[Log] = ()
+    deletions: Mapping[bytes, int] = field(default_factory=dict)
+
+    @property
+    def event_count(self) -> int:
+        return sum(len(set(log.ids.tolist())) for log in self.logs)
+
+    def item_ids(self) -> set[bytes]:
+        ids: set[bytes] = set()
+        for log in self.logs:
+            data, spans = log.data.tobytes(), zip(log.item_starts.tolist(), log.item_ends.tolist(), strict=True)
+            ids.update(data[start:end] for start, end in spans)
+        return ids
+
+    def user_ids(self) -> list[bytes]:
+        return [log.user_id.tobytes() for log in self.logs]
+
+    def feedback(self) -> Feedback:
+        """What to treat the events as when there is no file to say."""
+        kinds = {kind for log in self.logs for kind in log.kinds.tolist()}
+        return "ratings" if RATING in kinds else "counts" if COUNT in kinds else "likes"
+
+    def ratings(self) -> np.typing.NDArray[np.float32]:
+        return np.concatenate([np.empty(0, np.float32), *(log.values[log.kinds == RATING] for log in self.logs)])
+
+
+def read_live(dataset: Dataset) -> Live:
+    # Deletions come first: one that lands between the two reads is then missing from them, and so is acted on again
+    # after publishing.
+    deletions = read_deletions(dataset)
+    return Live(list(read_all_logs(dataset)), deletions)
+
+
+def deletion_times(user_ids: Texts, deletions: Mapping[bytes, int]) -> Int64s:
+    """When each user was deleted, in microseconds, or NO_TIME."""
+    if not deletions:
+        return np.full(user_ids.size, NO_TIME)
+    return np.array([deletions.get(user_hash(user), NO_TIME) for user in user_ids.encoded()], np.int64)
+
+
+def drop_deleted(events: Events, deletions: Mapping[bytes, int]) -> Events:
+    """The events without deleted users, but for rows that are dated after the deletion."""
+    deleted_at = deletion_times(events.user_ids, deletions)
+    present: Flags = deleted_at == NO_TIME
+    if present.all():
+        return events
+    kept = present[events.users]
+    if events.times is not None:
+        doubtful = np.flatnonzero(~kept)
+        later = doubtful[events.times[doubtful] > deleted_at[events.users[doubtful]] // MICROSECONDS]
+        kept[later] = present[events.users[later]] = True
+    return replace(
+        events,
+        user_ids=events.user_ids.take(np.flatnonzero(present)),
+        users=(np.cumsum(present, dtype=np.int32) - 1)[events.users[kept]],
+        items=events.items[kept],
+        values=None if events.values is None else events.values[kept],
+        times=None if events.times is None else events.times[kept],
+    )
+
+
+def time_resolution(times: Int64s | None) -> int:
+    """The tick of an export's times in seconds: a day where it has only dates, a minute where it has no seconds."""
+    if times is None or not len(times):
+        return 1
+    return next(tick for tick in _TICKS if tick == 1 or not (np.any(times[:100] % tick) or np.any(times % tick)))
+
+
+def _extended(ids: Texts, more: set[bytes]) -> tuple[Texts, Int32s | None]:
+    """The union in ascending order and, unless nothing was added, where each of `ids` stands in it."""
+    known = ids.encoded() if more else []
+    added = more.difference(known)
+    if not added:
+        return ids, None
+    union = Texts.of_encoded(sorted([*known, *added]))
+    return union, Vocabulary.of(union).rows(ids)
+
+
+def with_items(histories: Histories, item_ids: set[bytes]) -> Histories:
+    """The same histories, numbered within a catalogue that has these items too."""
+    union, rows = _extended(histories.item_ids, item_ids)
+    return histories if rows is None else replace(histories, item_ids=union, items=rows[histories.items])
+
+
+def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: int) -> Histories:
+    """Each history as the server would see it now. `stored` already numbers the live items."""
+    if not live.logs:
+        return stored
+    user_ids, rows = _extended(stored.user_ids, set(live.user_ids()))
+    lengths = np.zeros(user_ids.size, np.int64)
+    lengths[slice(None) if rows is None else rows] = np.diff(stored.offsets)
+    values = np.ones(len(stored.items), np.float32) if stored.values is None else stored.values
+    times = np.empty(0, np.int64) if stored.times is None else stored.times
+    users = Users(np.append(0, np.cumsum(lengths)), stored.items, values, times)
+    vocabulary = Vocabulary.of(stored.item_ids)
+    changed = Vocabulary.of(user_ids).rows(Texts.of_encoded(live.user_ids()))
+    pieces, copied = [], 0
+    for n in np.argsort(changed).tolist():
+        log, user = live.logs[n], int(changed[n])
+        items = find_all(vocabulary, log.data, log.item_starts, log.item_ends)
+        events = LiveEvents(items, log.kinds, log.values, log.times, log.ids)
+        history = apply_events(weighting, resolution, history_of(users, user), events, log.deleted_at)
+        untouched = slice(copied, users.offsets[user])
+        pieces += [(stored.items[untouched], values[untouched], times[untouched]), history]
+        lengths[user], copied = len(history.items), users.offsets[user + 1]
+    pieces.append((stored.items[copied:], values[copied:], times[copied:]))
+    all_items, all_values, all_times = zip(*pieces, strict=True)
+    return replace(
+        stored,
+        user_ids=user_ids,
+        offsets=np.append(0, np.cumsum(lengths)),
+        items=np.concatenate(all_items),
+        values=np.concatenate(all_values),
+        times=None if stored.times is None else np.concatenate(all_times),
+    )

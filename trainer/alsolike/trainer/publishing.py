@@ -1,0 +1,68 @@
+"""Writes a version, verifies it and makes it live."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from alsolike.store import pointer
+from alsolike.store.errors import DataLossError, StoreError
+from alsolike.store.feedback import read_deletions
+from alsolike.store.histories import erase_command
+from alsolike.store.item_table import write_item_table
+from alsolike.store.keys import Dataset
+from alsolike.store.lists import accepts_restore
+from alsolike.store.manifest import Manifest, write_manifest
+from alsolike.trainer.candidate import Candidate, Target
+from alsolike.trainer.live import Live
+from alsolike.trainer.progress import Progress
+
+_VERIFY_BATCH = 2000
+
+
+def _verify(dataset: Dataset, manifest: Manifest, candidate: Candidate, keys: list[bytes]) -> None:
+    """Every key must exist: a restart or a failover can lose writes that Redis had acknowledged."""
+    version = manifest.version
+    keys += [dataset.histories(version, bucket) for bucket in range(manifest.histories.buckets)]
+    for kind, shape in candidate.shapes.items():
+        prefix = dataset.list_prefix(version, kind)
+        keys += [prefix + item for item in candidate.item_ids.take(np.flatnonzero(shape.lengths)).encoded()]
+    batches = (keys[start : start + _VERIFY_BATCH] for start in range(0, len(keys), _VERIFY_BATCH))
+    if lost := len(keys) - sum(map(dataset.redis.count_existing, batches)):
+        raise DataLossError(
+            f"Redis lost {lost:,} keys of the new model while it was written, so nothing was switched; train again"
+        )
+
+
+def _erase_newly_deleted(dataset: Dataset, manifest: Manifest, candidate: Candidate, live: Live) -> None:
+    deletions = {user: time for user, time in read_deletions(dataset).items() if live.deletions.get(user) != time}
+    if deletions:
+        dataset.redis.run([erase_command(dataset, manifest, user) for user in candidate.users_among(deletions)])
+
+
+def publish(
+    dataset: Dataset,
+    lease_holder: str,
+    expected_live: str,
+    candidate: Candidate,
+    manifest: Manifest,
+    item_table: list[bytes],
+    live: Live,
+    progress: Progress,
+) -> bool:
+    """On any failure the live model stays and the partial one is removed. Returns whether RESTORE was used."""
+    version = manifest.version
+    try:
+        pointer.begin_version(dataset, version)
+        write_manifest(dataset, manifest)  # first, since DeleteUser needs it to find a user's history
+        keys = [dataset.manifest(version), *write_item_table(dataset, version, item_table)]
+        restore = accepts_restore(dataset, version)
+        candidate.write(Target(dataset, version, restore), progress)
+        progress("verifying", None)
+        _erase_newly_deleted(dataset, manifest, candidate, live)
+        _verify(dataset, manifest, candidate, keys)
+        pointer.switch(dataset, lease_holder, expected_live, version)
+    except BaseException:
+        with suppress(StoreError):  # the next run removes what this cannot
+            pointer.remove_version(dataset, version)
+        raise
+    return restore

@@ -1,0 +1,24 @@
+"""Repeats a training run."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator
+
+
+def repeat(interval: float, run: Callable[..., None], *arguments: object) -> Iterator[tuple[int, float]]:
+    """Run now and then every `interval` seconds, for ever. Yields each exit status and the wait until the next run.
+
+    Each run has a process of its own, so its memory is given back, and even a crash or a kill ends only that run.
+    """
+    while True:
+        started = time.monotonic()
+        process = multiprocessing.get_context("spawn").Process(target=run, args=arguments)
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.terminate()
+            process.join()
+        wait = max(started + interval - time.monotonic(), 0.0)
+        yield process.exitcode or 0, wait
+        time.sleep(wait)

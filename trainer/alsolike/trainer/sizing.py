@@ -1,0 +1,50 @@
+"""Estimates the Redis memory of a version from the sizes of Redis's own structures."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alsolike.ranking.compiled import Int64s, compiled
+from alsolike.ranking.lists import Lists
+from alsolike.ranking.texts import Texts
+from alsolike.store.histories import entry_type
+from alsolike.store.listpack import encode_members
+from alsolike.store.manifest import HistoryLayout
+from alsolike.trainer.data import Histories
+
+_COMPACT_MEMBERS = 128  # Redis's default zset-max-listpack-entries
+_KEY_BYTES = 125  # a key's prefix, its object and its place in Redis's table
+_SCORE_BYTES = 6
+_SKIPLIST_MEMBER_BYTES = 100
+_SKIPLIST_BYTES = 800
+_HASH_FIELD_BYTES = 48
+
+
+def _allocated(sizes: NDArray[Any]) -> int:
+    """jemalloc rounds up to one of four sizes in each doubling."""
+    steps = np.maximum(2.0 ** (np.floor(np.log2(np.maximum(sizes, 1))) - 2), 8)
+    return int((np.ceil(sizes / steps) * steps).sum())
+
+
+@compiled
+def _member_bytes(lists: Lists, entry_offsets: Int64s) -> Int64s:
+    sizes = np.zeros(len(lists.starts), np.int64)
+    for row, start in enumerate(lists.starts):
+        for neighbor in lists.neighbors[start : start + lists.lengths[row]]:
+            sizes[row] += entry_offsets[neighbor + 1] - entry_offsets[neighbor]
+    return sizes
+
+
+def list_bytes(item_ids: Texts, lists: Lists) -> int:
+    members, lengths = _member_bytes(lists, encode_members(*item_ids)[0]), lists.lengths.astype(np.int64)
+    large = lengths > _COMPACT_MEMBERS
+    compact = _allocated((members + _SCORE_BYTES * lengths + 7)[(lengths > 0) & ~large])
+    skiplists = (members + _SKIPLIST_MEMBER_BYTES * lengths + _SKIPLIST_BYTES)[large].sum()
+    key = _KEY_BYTES + len(item_ids.data) / max(item_ids.size, 1)
+    return int(compact + skiplists + key * np.count_nonzero(lengths))
+
+
+def history_bytes(histories: Histories, layout: HistoryLayout) -> int:
+    values = _allocated(np.diff(histories.offsets) * entry_type(layout).itemsize + 4)
+    return values + _allocated(np.diff(histories.user_ids.offsets) + 2) + _HASH_FIELD_BYTES * histories.user_ids.size

@@ -1,0 +1,119 @@
+"""What a training run reports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alsolike.store.manifest import Manifest
+from alsolike.trainer.candidate import Candidate
+from alsolike.trainer.guard import Check
+from alsolike.trainer.reading import ReadReport
+from alsolike.trainer.similarity import SupportReport
+
+
+@dataclass(frozen=True)
+class CatalogueReport:
+    items: int
+    matched: int  # the model's items that got a title or a category
+    left_out: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`dataclasses.asdict` of this is what `train --json` prints."""
+
+    version: str | None  # None after a dry run
+    feedback: str
+    settings: dict[str, Any]
+    rows: int
+    users: int
+    items: int
+    likes: int
+    items_with_neighbors: int
+    stored_neighbors: int
+    reading: ReadReport | None
+    deleted_users_rows: int
+    support: SupportReport
+    users_over_max_history: Sequence[str]  # the first few
+    catalogue: CatalogueReport | None
+    trials: Sequence[Any]
+    seconds: float
+    dataset: str | None = None
+    previous_version: str | None = None
+    live_events: int = 0
+    checks: Sequence[Check] = ()
+    written_with: str | None = None
+    removed_versions: Sequence[str] = ()
+    estimated_redis_bytes: int | None = None
+
+    def describe(self) -> Iterator[str]:
+        """Lines for a person."""
+        if self.reading:
+            yield from self.reading.describe()
+        if self.deleted_users_rows:
+            yield f"{self.deleted_users_rows:,} of the rows used belong to deleted users, and were ignored"
+        if self.live_events:
+            yield f"{self.live_events:,} live events"
+        yield from self._describe_support()
+        if self.catalogue:
+            yield f"Catalogue: {self.catalogue.items:,} items, {self.catalogue.matched:,} of them in the model"
+            yield from (f"{count:,} left out of it: {reason}" for reason, count in self.catalogue.left_out.items())
+        yield (
+            f"{self.users:,} users, {self.items:,} items and {self.likes:,} likes gave "
+            f"{self.stored_neighbors:,} neighbours for {self.items_with_neighbors:,} items"
+        )
+        chosen = f", the best of {len(self.trials)} trials" if self.trials else ""
+        yield f"Settings{chosen}: {as_options(self.settings)}"
+        if self.estimated_redis_bytes is not None:
+            yield (
+                f"Dry run: nothing was written. One version needs about {self.estimated_redis_bytes / 1e6:,.1f} MB "
+                "of Redis memory; allow for three"
+            )
+        else:
+            yield f"Model {self.version} is live in the dataset {self.dataset!r}, after {self.seconds:.1f} s"
+
+    def _describe_support(self) -> Iterator[str]:
+        support = self.support
+        if support.light_users:
+            least = support.min_user_support
+            yield f"{support.light_users:,} users under --min-user-support {least} were not learned from"
+        if support.heavy_users:
+            yield (
+                f"{len(support.heavy_users):,} users over --max-history {support.max_history:,} were not learned from: "
+                + ", ".join(map(repr, self.users_over_max_history))
+            )
+        if support.rare_items:
+            yield f"{support.rare_items:,} items under --min-item-support {support.min_item_support} are in no list"
+
+
+def as_options(settings: dict[str, Any]) -> str:
+    """Stored settings as the options that give them again."""
+    options = [
+        f"--{name.replace('_', '-')} {value}{'s' if name == 'half_life' else ''}"
+        for name, value in settings.items()
+        if name != "parameters"
+    ]
+    return " ".join(options + [f"--param {name}={value}" for name, value in settings["parameters"].items()])
+
+
+def summary_of(candidate: Candidate, manifest: Manifest, catalogue: CatalogueReport | None, seconds: float) -> Summary:
+    return Summary(
+        version=manifest.version,
+        feedback=manifest.feedback,
+        settings=manifest.settings,
+        rows=manifest.counts.rows,
+        users=manifest.counts.users,
+        items=manifest.counts.items,
+        likes=int(candidate.like_counts.sum(dtype=np.int64)),
+        items_with_neighbors=manifest.counts.covered_items,
+        stored_neighbors=int(candidate.shapes["similar"].lengths.sum(dtype=np.int64)),
+        reading=candidate.reading,
+        deleted_users_rows=candidate.deleted_rows,
+        support=candidate.support,
+        users_over_max_history=candidate.heavy_users[:10],
+        catalogue=catalogue,
+        trials=candidate.trials,
+        seconds=round(seconds, 3),
+    )

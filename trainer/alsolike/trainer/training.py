@@ -1,0 +1,115 @@
+"""One training run, from files to a live model."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from alsolike.store import pointer
+from alsolike.store.capacity import refuse_eviction
+from alsolike.store.errors import StoreError
+from alsolike.store.item_table import encode_item_table
+from alsolike.store.keys import Dataset
+from alsolike.store.lease import hold_lease
+from alsolike.store.manifest import Manifest, read_manifest
+from alsolike.trainer import guard, local_engine, model
+from alsolike.trainer.candidate import Candidate, Job
+from alsolike.trainer.describing import NO_CATALOGUE, item_table_of, manifest_of
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.live import Live, read_live
+from alsolike.trainer.progress import Progress, silent
+from alsolike.trainer.publishing import publish
+from alsolike.trainer.reading import read_catalogue
+from alsolike.trainer.settings import Settings
+from alsolike.trainer.similarity import RATING_METHODS
+from alsolike.trainer.summary import CatalogueReport, Summary, summary_of
+
+ENGINES = ("local", "ray")
+
+
+def checked(job: Job) -> Job:
+    """Refuse a job that cannot work before anything is read or started."""
+    if job.engine not in ENGINES:
+        raise TrainingError(f"--engine cannot be {job.engine!r}: choose from {', '.join(ENGINES)}")
+    if job.ray_address and job.engine != "ray":
+        raise TrainingError("--ray-address has no effect without --engine ray")
+    if any(job.item_columns.values()) and not job.items:
+        raise TrainingError("the --items-... column options have no effect without --items FILE")
+    if job.reuse_settings and job.settings != Settings(threads=job.settings.threads):
+        raise TrainingError("--reuse-settings takes every model setting from the live model; leave out the others")
+    model.check(job.settings)
+    if job.settings.method in RATING_METHODS:
+        return replace(job, reading=replace(job.reading, default_feedback="ratings"))
+    return job
+
+
+def _with_live_settings(job: Job, dataset: Dataset, live_version: str) -> Job:
+    if not live_version:
+        raise TrainingError(f"--reuse-settings needs a live model, and the dataset {dataset.name!r} has none")
+    settings = Settings(**read_manifest(dataset, live_version).settings, threads=job.settings.threads)
+    return checked(replace(job, settings=settings, reuse_settings=False))
+
+
+def _prepare(
+    job: Job, live: Live, progress: Progress
+) -> tuple[Candidate, Manifest, list[bytes], CatalogueReport | None]:
+    catalogue, left_out = NO_CATALOGUE, dict[str, int]()
+    if job.items:  # first, so that a bad catalogue does not cost a fit
+        catalogue, left_out = read_catalogue(job.items, job.reading.encoding, **job.item_columns)
+    if job.engine == "ray":
+        from alsolike.trainer import ray_engine
+
+        candidate = ray_engine.prepare(job, live, progress)
+    else:
+        candidate = local_engine.prepare(job, live, progress)
+    table = item_table_of(candidate, catalogue)
+    described = int(np.count_nonzero(np.diff(table.title_offsets) + np.diff(table.category_offsets)))
+    report = CatalogueReport(catalogue.item_ids.size, described, left_out) if job.items else None
+    parts = encode_item_table(table)
+    manifest = manifest_of(candidate, pointer.new_version(), len(parts), tuned=job.settings.method == "auto")
+    return candidate, manifest, parts, report
+
+
+def dry_run(job: Job, progress: Progress = silent) -> Summary:
+    """Read and fit the files, and estimate the Redis memory of one version. Redis is not used."""
+    started = time.perf_counter()
+    if job.reuse_settings:
+        raise TrainingError("--dry-run does not use Redis, so it cannot take --reuse-settings")
+    candidate, manifest, item_table, catalogue = _prepare(checked(job), Live(), progress)
+    estimate = candidate.redis_bytes() + sum(map(len, item_table))
+    summary = summary_of(candidate, manifest, catalogue, time.perf_counter() - started)
+    return replace(summary, version=None, estimated_redis_bytes=estimate)
+
+
+def train(dataset: Dataset, job: Job, progress: Progress = silent) -> Summary:
+    """Train and make the result live. If this raises, or is killed, the live model is still the one from before."""
+    started = time.perf_counter()
+    job = checked(job)
+    refuse_eviction(dataset.redis)
+    with hold_lease(dataset) as holder:
+        progress("removing old versions", None)
+        removed = pointer.prune(dataset, holder)
+        live_version = pointer.read_pointer(dataset).live
+        if job.reuse_settings:
+            job = _with_live_settings(job, dataset, live_version)
+        progress("reading live feedback", None)
+        live = read_live(dataset)
+        candidate, manifest, item_table, catalogue = _prepare(job, live, progress)
+        progress("checking", None)
+        checks = guard.compare(dataset, live_version, manifest, candidate) if live_version else []
+        if not job.force:
+            guard.enforce(checks, live_version)
+        restored = publish(dataset, holder, live_version, candidate, manifest, item_table, live, progress)
+        progress("removing old versions", None)
+        with suppress(StoreError):  # the run has succeeded, and the next one tries again
+            removed += pointer.prune(dataset, holder)
+    return replace(
+        summary_of(candidate, manifest, catalogue, time.perf_counter() - started),
+        dataset=dataset.name,
+        previous_version=live_version or None,
+        live_events=live.event_count,
+        checks=checks,
+        written_with="RESTORE" if restored else "ZADD",
+        removed_versions=removed,
+    )

@@ -1,0 +1,77 @@
+"""Runs the store's blocking calls beside the event loop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, ParamSpec, TypeVar
+
+from alsolike.store.connection import Connection
+from alsolike.store.errors import UnavailableError
+
+REDIS_TIMEOUT_SECONDS = 2.0
+_THREADS = 16
+_BATCHES_IN_FLIGHT = 2
+
+Arguments = ParamSpec("Arguments")
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+class Backend:
+    """Redis as calls see it. While `outage` says why it is down, they fail at once and do not wait for a timeout."""
+
+    def __init__(self, url: str) -> None:
+        self.redis = Connection(url, REDIS_TIMEOUT_SECONDS)
+        self.outage = ""
+        self._threads = ThreadPoolExecutor(_THREADS, "redis")
+
+    def run(
+        self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> asyncio.Future[Result]:
+        def unless_down() -> Result:
+            if self.outage:
+                raise UnavailableError(self.outage)
+            return function(*args, **kwargs)
+
+        return asyncio.get_running_loop().run_in_executor(self._threads, unless_down)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self.redis.close()
+
+
+class Batcher(Generic[Key, Result]):
+    """Joins the reads of concurrent calls into one round trip. A read never joins one that has already started."""
+
+    def __init__(self, backend: Backend, read: Callable[[list[Key]], Sequence[Result]]) -> None:
+        self._backend, self._read = backend, read
+        self._waiting: list[tuple[Key, asyncio.Future[Result]]] = []
+        self._in_flight = 0
+
+    def get(self, key: Key) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._send)
+        self._waiting.append((key, future := loop.create_future()))
+        return future
+
+    def _send(self) -> None:
+        if self._waiting and self._in_flight < _BATCHES_IN_FLIGHT:
+            batch, self._waiting = self._waiting, []
+            self._in_flight += 1
+            reading = self._backend.run(self._read, [key for key, _ in batch])
+            reading.add_done_callback(lambda _: self._deliver(batch, reading))
+
+    def _deliver(
+        self, batch: list[tuple[Key, asyncio.Future[Result]]], reading: asyncio.Future[Sequence[Result]]
+    ) -> None:
+        self._in_flight -= 1
+        self._send()
+        error = UnavailableError("the server is stopping") if reading.cancelled() else reading.exception()
+        for n, (_, future) in enumerate(batch):
+            if future.cancelled():
+                continue
+            if error:
+                future.set_exception(error)
+            else:
+                future.set_result(reading.result()[n])

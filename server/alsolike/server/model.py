@@ -1,0 +1,132 @@
+"""One model version, loaded for serving."""
+
+import asyncio
+import time
+from functools import partial
+
+import numpy as np
+
+from alsolike.ranking.compiled import Int32s, Int64s
+from alsolike.ranking.history import NO_HISTORY, History, LiveEvents, apply_events
+from alsolike.ranking.rank import Popularity
+from alsolike.ranking.scoring import Workspace
+from alsolike.ranking.texts import Texts, Vocabulary, find_all
+from alsolike.ranking.weighting import LIKES, NO_TIME, Weighting
+from alsolike.server.answer import Source
+from alsolike.server.backend import Backend, Batcher
+from alsolike.server.boxes import Box, box
+from alsolike.server.cache import Fetched, ListCache
+from alsolike.server.item_state import ItemState
+from alsolike.store.attributes import read_changes
+from alsolike.store.errors import DataLossError
+from alsolike.store.feedback import UserRecord, read_users
+from alsolike.store.item_table import ItemTable
+from alsolike.store.keys import Dataset
+from alsolike.store.lists import read_lists
+from alsolike.store.manifest import Manifest
+
+_FETCH_MEMBERS = 200_000
+_WARM_SECONDS = 0.4
+_WARM_STEP_MEMBERS = 10_000
+
+
+class Model:
+    def __init__(
+        self,
+        dataset: Dataset,
+        manifest: Manifest,
+        table: ItemTable,
+        backend: Backend,
+        cache: ListCache,
+        tallies: Int64s,
+    ) -> None:
+        self.dataset, self.manifest, self.version = dataset, manifest, manifest.version
+        self.vocabulary = Vocabulary.of(Texts(table.id_offsets, table.id_bytes))
+        self.titles = Texts(table.title_offsets, table.title_bytes) if len(table.title_bytes) else Texts.of([])
+        self.popularity = Popularity.of(table.like_counts)
+        self.weighting = Weighting(**manifest.weighting)  # type: ignore[arg-type]
+        self.has_totals = len(table.totals) > 0
+        self.recommend_kind = "recommend" if "recommend" in manifest.scales else "similar"
+        self.lists = {kind: cache.lists(table.lengths(kind)) for kind in manifest.scales}
+        self.users = Batcher(backend, partial(read_users, dataset, manifest))
+        self.last_used = time.monotonic()
+        self._backend, self._cache, self._catching_up = backend, cache, asyncio.Lock()
+        self._source = partial(
+            Source,
+            version=np.frombuffer(bytearray(self.version.encode()), np.uint8),
+            vocabulary=self.vocabulary,
+            titles=self.titles,
+            totals=table.totals,
+            popularity=self.popularity,
+            workspace=Workspace.of(self.vocabulary.ids.size),
+            tallies=tallies,
+        )
+        self._set_items(ItemState.of(table))
+
+    def _set_items(self, items: ItemState) -> None:
+        source = partial(self._source, attributes=items.attributes)
+        self.items = items
+        self.similar: Box[Source] = box(source(similar=True, lists=self.lists["similar"], weighting=Weighting(LIKES)))
+        self.recommend: Box[Source] = box(
+            source(similar=False, lists=self.lists[self.recommend_kind], weighting=self.weighting)
+        )
+
+    def _changed_items(self) -> ItemState | None:
+        changes, revision = read_changes(self.dataset, self.items.revision)
+        return self.items.changed(self.vocabulary, changes, revision) if changes else None
+
+    async def catch_up(self) -> None:
+        """Apply what UpdateItems has changed since the last time."""
+        async with self._catching_up:
+            if items := await asyncio.to_thread(self._changed_items):
+                self._set_items(items)
+
+    def history(self, record: UserRecord | DataLossError) -> History | None:
+        """A user's stored history with their live feedback applied, or None for an unknown user."""
+        if isinstance(record, DataLossError):
+            raise record
+        entries, log = record
+        layout, history = self.manifest.histories, NO_HISTORY
+        if entries is not None:
+            history = History(
+                entries["item"].copy(),
+                entries["value"].copy() if layout.has_values else np.ones(len(entries), np.float32),
+                entries["time"].copy() if layout.has_times else np.full(len(entries), NO_TIME),
+            )
+        if log is None:
+            return None if entries is None else history
+        items = find_all(self.vocabulary, log.data, log.item_starts, log.item_ends)
+        events = LiveEvents(items, log.kinds, log.values, log.times, log.ids)
+        history = apply_events(self.weighting, layout.time_resolution, history, events, log.deleted_at)
+        return history if len(items) or len(history.items) else None
+
+    def _read(self, kind: str, items: Int32s) -> Fetched:
+        ids, lengths = self.vocabulary.ids.take(items).encoded(), self.lists[kind].lengths[items]
+        stored = read_lists(self.dataset, self.version, kind, ids, lengths, self.manifest.scales[kind])
+        neighbors = find_all(self.vocabulary, stored.data, stored.starts, stored.ends)
+        if neighbors.min() < 0:
+            raise DataLossError(f"a list of model {self.version} has been changed in Redis; train again or roll back")
+        return Fetched(items, neighbors, stored.scores)
+
+    async def fetch(self, kind: str, items: Int32s) -> None:
+        """Bring these absent lists into the cache: in one round trip, unless they are very many."""
+        step = self._lists_within(min(_FETCH_MEMBERS, self._cache.capacity // 4))
+        for start in range(0, len(items), step):
+            self._cache.insert(self.lists[kind], await self._backend.run(self._read, kind, items[start : start + step]))
+
+    def _lists_within(self, members: int) -> int:
+        return max(members // int(self.manifest.settings["neighbors"]), 1)
+
+    async def warm(self) -> None:
+        """Fetch the most liked items' lists, for as long as a switch can wait."""
+        deadline, step = time.monotonic() + _WARM_SECONDS, self._lists_within(_WARM_STEP_MEMBERS)
+        popular = self.popularity.items[: self._lists_within(self._cache.capacity // 8)]
+        for start in range(0, len(popular), step):
+            for kind, lists in self.lists.items():
+                items = popular[start : start + step]
+                try:
+                    await self.fetch(kind, items[lists.starts[items] < 0])
+                except DataLossError:
+                    continue  # the calls that need the lost list will be told
+            if time.monotonic() > deadline:
+                return

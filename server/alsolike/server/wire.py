@@ -1,0 +1,201 @@
+"""Reads ids from, and writes results to, protobuf's wire format in compiled code.
+
+A Python object for each like and each result would cost more than everything else in a call. The protobuf library has
+already accepted every message that is scanned here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Bytes, Float64s, Int64s, helper, inlined, int64
+from alsolike.ranking.explain import Reasons
+from alsolike.ranking.rank import Ranking
+from alsolike.ranking.texts import Texts
+from alsolike.v1 import recommender_pb2 as pb
+
+_VARINT, _FIXED64, _BYTES, _GROUP_START, _GROUP_END, _FIXED32 = range(6)
+
+
+def _tag(number: int, wire_type: int = _BYTES) -> int:
+    assert number < 16, "tags are written as one byte"
+    return number << 3 | wire_type
+
+
+# Both kinds of request, and both kinds of response, number the fields that they share alike.
+ITEM = _tag(pb.SimilarItemsRequest.ITEM_ID_FIELD_NUMBER)
+LIKES = _tag(pb.RecommendRequest.LIKES_FIELD_NUMBER)
+EXCLUDED = _tag(pb.RecommendRequest.EXCLUDE_ITEM_IDS_FIELD_NUMBER)
+ALLOWED = _tag(pb.AllowList.ITEM_IDS_FIELD_NUMBER)
+VERSION = _tag(pb.RecommendResponse.MODEL_VERSION_FIELD_NUMBER)
+TOKEN = _tag(pb.RecommendResponse.NEXT_PAGE_TOKEN_FIELD_NUMBER)
+UNKNOWN_ITEMS = _tag(pb.RecommendResponse.UNKNOWN_ITEM_IDS_FIELD_NUMBER)
+_ITEMS = _tag(pb.RecommendResponse.ITEMS_FIELD_NUMBER)
+_LIKE_ID, _LIKE_VALUE = _tag(pb.Like.ITEM_ID_FIELD_NUMBER), _tag(pb.Like.VALUE_FIELD_NUMBER, _FIXED64)
+# A Reason has its id, number and title where a ScoredItem does.
+_ID, _TITLE = _tag(pb.ScoredItem.ITEM_ID_FIELD_NUMBER), _tag(pb.ScoredItem.TITLE_FIELD_NUMBER)
+_SCORE = _tag(pb.ScoredItem.SCORE_FIELD_NUMBER, _FIXED64)
+_FILL = _tag(pb.ScoredItem.POPULAR_FILL_FIELD_NUMBER, _VARINT)
+_PREDICTION = _tag(pb.ScoredItem.PREDICTED_RATING_FIELD_NUMBER, _FIXED64)
+_REASONS = _tag(pb.ScoredItem.REASONS_FIELD_NUMBER)
+_DOUBLE_BYTES = 9
+
+
+class Names(NamedTuple):
+    ids: Texts
+    titles: Texts  # of size 0 where no item has one
+
+
+@inlined
+def _varint(data: Bytes, position: int) -> tuple[int, int]:
+    """The number at a position, and the position after it."""
+    value = shift = 0
+    while True:
+        byte = int64(data[position])
+        value |= (byte & 0x7F) << shift
+        position, shift = position + 1, shift + 7
+        if byte < 0x80 or position == len(data):
+            return value, position
+
+
+@helper
+def _next(data: Bytes, position: int, end: int, wanted: int) -> tuple[int, int]:
+    """The span of the next field with the wanted tag, or (-1, end)."""
+    depth = 0
+    while position + 1 < end:
+        tag, start = _varint(data, position)
+        wire_type, position = tag & 7, start
+        if wire_type == _BYTES:
+            length, start = _varint(data, start)
+            position = min(start + (length & 0x7FFFFFFF), end)
+        elif wire_type == _VARINT:
+            position = _varint(data, start)[1]
+        elif wire_type in (_FIXED64, _FIXED32):
+            position += 8 if wire_type == _FIXED64 else 4
+        else:
+            depth += 1 if wire_type == _GROUP_START else -1
+        if tag == wanted and depth == 0 and position <= end:
+            return start, position
+    return -1, end
+
+
+@inlined
+def _last(data: Bytes, start: int, end: int, wanted: int) -> tuple[int, int]:
+    """The span of a singular field, of which the last occurrence counts; an empty span if it is absent."""
+    found = (start, start)
+    while start < end:
+        first, start = _next(data, start, end, wanted)
+        if first >= 0:
+            found = (first, start)
+    return found
+
+
+@helper
+def spans(data: Bytes, wanted: int, most: int) -> tuple[Int64s, Int64s]:
+    """The starts and ends of the first `most` values of a repeated field."""
+    starts, ends = np.empty(most, np.int64), np.empty(most, np.int64)
+    count, position = 0, int64(0)
+    while count < most and position < len(data):
+        starts[count], position = _next(data, position, len(data), wanted)
+        ends[count] = position
+        count += starts[count] >= 0
+    return starts[:count], ends[:count]
+
+
+@helper
+def read_likes(data: Bytes, similar: bool, count: int) -> tuple[Int64s, Int64s, Float64s]:
+    """The span of each like's id, and its value: NaN where it has none, and infinity where it was sent as NaN.
+
+    The item of a SimilarItems request is its one like.
+    """
+    starts, ends = spans(data, int64(LIKES), int64(0) if similar else count)
+    values = np.full(count, np.nan)
+    if similar:
+        starts, ends = np.empty(1, np.int64), np.empty(1, np.int64)
+        starts[0], ends[0] = _last(data, int64(0), len(data), int64(ITEM))
+        return starts, ends, values
+    for n in range(len(starts)):
+        start, end = starts[n], ends[n]
+        starts[n], ends[n] = _last(data, start, end, int64(_LIKE_ID))
+        if end - start >= ends[n] - starts[n] + _DOUBLE_BYTES:
+            first, last = _last(data, start, end, int64(_LIKE_VALUE))
+            if last > first:
+                value = data[first:last].view(np.float64)[0]
+                values[n] = np.inf if np.isnan(value) else value
+    return starts, ends, values
+
+
+@inlined
+def field_bytes(length: int) -> int:
+    """The size of a field whose value has this length."""
+    return 2 + length + (length >= 1 << 7) + (length >= 1 << 14) + (length >= 1 << 21) + (length >= 1 << 28)
+
+
+@inlined
+def put_header(out: Bytes, position: int, tag: int, length: int) -> int:
+    out[position] = tag
+    while length >= 0x80:
+        position += 1
+        out[position], length = length & 0x7F | 0x80, length >> 7
+    out[position + 1] = length
+    return position + 2
+
+
+@inlined
+def put_text(out: Bytes, position: int, tag: int, data: Bytes, start: int, end: int) -> int:
+    position = put_header(out, position, tag, end - start)
+    for offset in range(np.uint64(end - start)):
+        out[np.uint64(position) + offset] = data[np.uint64(start) + offset]
+    return position + end - start
+
+
+@inlined
+def _put_double(out: Bytes, position: int, tag: int, value: float) -> int:
+    out[position] = tag
+    bits = np.float64(value).view(np.int64)
+    for byte in range(8):
+        out[np.uint64(position + 1 + byte)] = (bits >> (8 * byte)) & 0xFF
+    return position + _DOUBLE_BYTES
+
+
+@inlined
+def _named_bytes(names: Names, item: int) -> int:
+    ids, titles = names.ids.offsets, names.titles.offsets
+    title = field_bytes(titles[item + 1] - titles[item]) if len(titles) > 1 else 0
+    return field_bytes(ids[item + 1] - ids[item]) + _DOUBLE_BYTES + title
+
+
+@inlined
+def _put_named(out: Bytes, position: int, names: Names, item: int, number: float) -> int:
+    ids, titles = names
+    position = put_text(out, position, _ID, ids.data, ids.offsets[item], ids.offsets[item + 1])
+    position = _put_double(out, position, _SCORE, number)
+    if len(titles.offsets) > 1:
+        position = put_text(out, position, _TITLE, titles.data, titles.offsets[item], titles.offsets[item + 1])
+    return position
+
+
+@helper
+def write_items(
+    names: Names, ranking: Ranking, predictions: Float64s, reasons: Reasons, spare: int
+) -> tuple[Bytes, int]:
+    """A response that holds the ranking and has `spare` bytes left for other fields, and the position of those."""
+    sizes, total = np.empty(len(ranking.items), np.int64), spare
+    for n, item in enumerate(ranking.items):
+        predicted = n < len(predictions) and not np.isnan(predictions[n])
+        sizes[n] = _named_bytes(names, int64(item)) + 2 * (n >= ranking.scored) + _DOUBLE_BYTES * predicted
+        for place in range(reasons.counts[n]):
+            sizes[n] += field_bytes(_named_bytes(names, int64(reasons.items[n, place])))
+        total += field_bytes(sizes[n])
+    out, position = np.empty(total, np.uint8), int64(0)
+    for n, item in enumerate(ranking.items):
+        position = _put_named(out, put_header(out, position, _ITEMS, sizes[n]), names, int64(item), ranking.scores[n])
+        if n >= ranking.scored:
+            position = put_header(out, position, _FILL, int64(1))
+        if n < len(predictions) and not np.isnan(predictions[n]):
+            position = _put_double(out, position, _PREDICTION, predictions[n])
+        for place in range(reasons.counts[n]):
+            like = int64(reasons.items[n, place])
+            position = put_header(out, position, _REASONS, _named_bytes(names, like))
+            position = _put_named(out, position, names, like, reasons.contributions[n, place])
+    return out, position

@@ -1,0 +1,106 @@
+"""The calls that write: each takes a request's bytes and returns its response's, which is empty."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from alsolike.server import limits
+from alsolike.server.backend import Backend
+from alsolike.server.errors import RefusalError
+from alsolike.server.limits import checked_count, checked_dataset, checked_id, checked_value, invalid, parse
+from alsolike.server.registry import Registry
+from alsolike.store import attributes, feedback
+from alsolike.store.errors import StoreError
+from alsolike.store.feedback_log import Event
+from alsolike.store.keys import Dataset
+from alsolike.v1 import recommender_pb2 as pb
+
+_DAY = 86_400
+
+Entry = TypeVar("Entry")
+Converted = TypeVar("Converted")
+
+
+def _event(event: pb.FeedbackEvent, latest: float) -> Event:
+    kind, has_value, value, moment = event.kind, event.HasField("value"), 1.0, None
+    if not pb.FEEDBACK_KIND_LIKE <= kind <= pb.FEEDBACK_KIND_REMOVE:
+        raise invalid(f"kind is {kind}; give one of the FEEDBACK_KIND values other than UNSPECIFIED")
+    if has_value and kind not in (pb.FEEDBACK_KIND_COUNT, pb.FEEDBACK_KIND_RATING):
+        raise invalid("value has no effect on this kind; send a count or a rating")
+    if has_value:
+        value = checked_value("value", event.value)
+    elif kind == pb.FEEDBACK_KIND_RATING:
+        raise invalid("value is unset, and a rating needs one")
+    if event.HasField("time"):
+        seconds, nanos = event.time.seconds, event.time.nanos
+        if not (0 <= seconds <= latest and 0 <= nanos < 10**9):
+            raise invalid(f"time is {seconds} s and {nanos} ns; give a time from 1970 up to a day ahead")
+        moment = seconds * 10**6 + nanos // 1000
+    if event.event_id:
+        identity = checked_id("event_id", event.event_id)
+    elif moment is not None:
+        identity = b"\xff%d %d %r" % (moment, kind, value)
+    elif kind == pb.FEEDBACK_KIND_COUNT:
+        raise invalid("event_id and time are unset, and a count needs one of them so that a retry is not added again")
+    else:
+        identity = os.urandom(16)
+    return Event(
+        checked_id("user_id", event.user_id), checked_id("item_id", event.item_id), kind, value, identity, moment
+    )
+
+
+def _change(update: pb.ItemUpdate) -> attributes.ItemChange:
+    checked_id("item_id", update.item_id)
+    hidden = update.hidden if update.HasField("hidden") else None
+    categories = list(update.categories.names) if update.HasField("categories") else None
+    if hidden is None and categories is None:
+        raise invalid("hidden and categories are both unset; set what should change")
+    checked_count("categories.names", categories or (), limits.MAX_ITEM_CATEGORIES)
+    for name in categories or ():
+        checked_id("categories.names", name)
+    return attributes.ItemChange(update.item_id, hidden, categories)
+
+
+def _each(field: str, entries: Sequence[Entry], most: int, convert: Callable[[Entry], Converted]) -> list[Converted]:
+    """Convert a repeated field, and say which entry is at fault."""
+    checked_count(field, entries, most)
+    converted: list[Converted] = []
+    try:
+        converted.extend(map(convert, entries))
+    except RefusalError as error:
+        raise invalid(f"{field}[{len(converted)}].{error}") from None
+    return converted
+
+
+class Writing:
+    def __init__(self, backend: Backend, registry: Registry) -> None:
+        self._backend, self._registry = backend, registry
+
+    def _dataset(self, name: str) -> Dataset:
+        return Dataset(self._backend.redis, checked_dataset(name))
+
+    async def record_feedback(self, message: bytes) -> bytes:
+        request, latest = parse(pb.RecordFeedbackRequest, message), time.time() + _DAY
+        events = _each("events", request.events, limits.MAX_EVENTS, lambda event: _event(event, latest))
+        await self._backend.run(feedback.record_events, self._dataset(request.dataset), events)
+        return b""
+
+    async def delete_user(self, message: bytes) -> bytes:
+        request = parse(pb.DeleteUserRequest, message)
+        await self._backend.run(
+            feedback.delete_user, self._dataset(request.dataset), checked_id("user_id", request.user_id)
+        )
+        return b""
+
+    async def update_items(self, message: bytes) -> bytes:
+        request = parse(pb.UpdateItemsRequest, message)
+        dataset, changes = (
+            self._dataset(request.dataset),
+            _each("updates", request.updates, limits.MAX_UPDATES, _change),
+        )
+        await self._backend.run(attributes.update_items, dataset, changes)
+        with suppress(StoreError):  # the changes are stored, and the next poll brings them
+            await self._registry.catch_up(dataset.name)
+        return b""

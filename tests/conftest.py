@@ -1,6 +1,34 @@
+import itertools
+from contextlib import closing
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from alsolike.server.serving import serving
+from tests.harness import RedisServer, Service
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+_dataset_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def server_address(redis_server):
+    with serving(redis_server.url) as address:
+        yield str(address)
+
+
+@pytest.fixture
+def service(redis_server, server_address, tmp_path):
+    """A dataset of its own, with no model yet, on the shared Redis and server."""
+    with closing(Service(redis_server.url, server_address, f"test-{next(_dataset_numbers)}", tmp_path)) as service:
+        yield service

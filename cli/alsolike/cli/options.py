@@ -16,10 +16,15 @@ def option(flag: str, help: str, **details: Any) -> Any:
 
 Redis = Annotated[
     str | None,
-    option("--redis", "Your Redis, as redis://, rediss://, unix:// or redis+sentinel://. Default: a private one.", metavar="URL"),
+    option(
+        "--redis",
+        "Your Redis, as redis://, rediss://, unix:// or redis+sentinel://. Default: a private one.",
+        metavar="URL",
+    ),
 ]
 DataDir = Annotated[
-    Path | None, option("--data-dir", "Where the private Redis keeps its data. Default: your user data folder.", metavar="DIR")
+    Path | None,
+    option("--data-dir", "Where the private Redis keeps its data. Default: your user data folder.", metavar="DIR"),
 ]
 Dataset = Annotated[str, option("--dataset", "Which of the models in one Redis.", metavar="NAME")]
 Json = Annotated[bool, option("--json", "Print the result as JSON.")]

@@ -13,7 +13,7 @@ def printable(text: object) -> str:
 
 
 def say(line: str) -> None:
-    print(printable(line))
+    print(printable(line), flush=True)
 
 
 def warn(line: str) -> None:

@@ -1,0 +1,84 @@
+"""`alsolike models` and `alsolike export`: the commands that work on stored models."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alsolike.cli.options import DataDir, Dataset, Json, Redis, option
+from alsolike.cli.output import print_json, print_table, say, warn
+from alsolike.cli.progress import show_progress
+from alsolike.cli.stores import open_dataset
+
+app = typer.Typer()
+models = typer.Typer(no_args_is_help=True, help="List, roll back and prune stored versions.")
+app.add_typer(models, name="models")
+
+
+@models.command("list")
+def list_versions(
+    redis: Redis = None, data_dir: DataDir = None, dataset: Dataset = "default", json: Json = False
+) -> None:
+    """Show the stored versions, newest first."""
+    from alsolike.store.pointer import list_versions
+
+    with open_dataset(redis, data_dir, dataset) as opened:
+        versions = list_versions(opened)
+    if json:
+        print_json([{"version": version, "state": state} | (asdict(m) if m else {}) for version, state, m in versions])
+    elif versions:
+        rows = (
+            (version, state, *((m.settings["method"], *asdict(m.counts).values()) if m else [""] * 5))
+            for version, state, m in versions
+        )
+        print_table(("version", "state", "method", "rows", "users", "items", "with neighbours"), rows)
+    else:
+        warn(f"The dataset {dataset!r} has no model yet.")
+
+
+@models.command()
+def rollback(redis: Redis = None, data_dir: DataDir = None, dataset: Dataset = "default", json: Json = False) -> None:
+    """Swap the live and the previous version. Servers follow within two seconds."""
+    from alsolike.store.pointer import roll_back
+
+    with open_dataset(redis, data_dir, dataset) as opened:
+        pointer = roll_back(opened)
+    if json:
+        print_json({"live": pointer.live, "previous": pointer.previous})
+    else:
+        say(f"Model {pointer.live} is live again, in place of {pointer.previous}")
+
+
+@models.command()
+def prune(redis: Redis = None, data_dir: DataDir = None, dataset: Dataset = "default", json: Json = False) -> None:
+    """Remove the versions that are past their grace period, as every training run does."""
+    from alsolike.store import pointer
+    from alsolike.store.lease import hold_lease
+
+    with open_dataset(redis, data_dir, dataset) as opened, hold_lease(opened) as holder:
+        removed = pointer.prune(opened, holder)
+    if json:
+        print_json({"removed_versions": removed})
+    else:
+        say(f"Removed {', '.join(removed) or 'nothing'}")
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="Ends with .parquet or .csv.", metavar="FILE")],
+    weights: Annotated[bool, option("--weights", "The lists that Recommend merges, where they differ.")] = False,
+    redis: Redis = None,
+    data_dir: DataDir = None,
+    dataset: Dataset = "default",
+    json: Json = False,
+) -> None:
+    """Write the live lists to a file: item_id, rank, similar_item_id, score."""
+    from alsolike.trainer.export import export
+
+    with show_progress() as progress, open_dataset(redis, data_dir, dataset) as opened:
+        version, rows = export(opened, file, weights, progress)
+    if json:
+        print_json({"version": version, "rows": rows, "file": str(file)})
+    else:
+        say(f"Wrote {rows:,} rows of model {version} to {file}")

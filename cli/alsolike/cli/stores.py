@@ -1,0 +1,20 @@
+"""Opens the dataset that a command's options name."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from alsolike.store.keys import Dataset
+
+
+@contextmanager
+def open_dataset(redis: str | None, data_dir: Path | None, name: str) -> Iterator["Dataset"]:
+    from alsolike.store.connection import Connection
+    from alsolike.store.embedded import redis_url
+    from alsolike.store.keys import Dataset, check_dataset_name
+
+    check_dataset_name(name)
+    with redis_url(redis, data_dir) as url, closing(Connection(url)) as connection:
+        yield Dataset(connection, name)

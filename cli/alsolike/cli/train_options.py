@@ -1,0 +1,128 @@
+"""The options that `train` and `evaluate` share."""
+
+import re
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from alsolike.cli.options import option
+
+if TYPE_CHECKING:
+    from alsolike.trainer.reading import ReadOptions
+    from alsolike.trainer.settings import Settings
+
+METHOD_HELP = "cosine, jaccard, bm25, walk, pearson, adjusted-cosine, euclidean, learned or auto."
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600}
+
+_file = partial(option, rich_help_panel="Reading the files")
+_column = partial(_file, metavar="COLUMN")
+_model = partial(option, rich_help_panel="Model", show_default=False)
+_catalogue = partial(option, rich_help_panel="Catalogue")
+
+Items = Annotated[str | None, _catalogue("--items", "A table of item ids, titles and categories.", metavar="FILE")]
+
+
+def duration(text: str) -> float:
+    """In seconds."""
+    match = re.fullmatch(r"(\d+\.?\d*(?:e[+-]?\d)?|\.\d+) ?([smhdwy])", text.strip())
+    if not match or not 0 < (seconds := float(match[1]) * _SECONDS[match[2]]) <= 1000 * _SECONDS["y"]:
+        raise typer.BadParameter(f"{text!r} is not a length of time, such as 90s, 15m, 6h, 30d, 2w or 1y")
+    return seconds
+
+
+def _numbers_by_name(flag: str, entries: list[str] | None) -> dict[str, float]:
+    numbers = {}
+    for entry in filter(str.strip, ",".join(entries or ()).split(",")):
+        name, equals, number = entry.rpartition("=")
+        try:
+            numbers[name.strip()] = float(number if equals else "")
+        except ValueError:
+            raise typer.BadParameter(f"{entry!r} is not NAME=NUMBER", param_hint=flag) from None
+    return numbers
+
+
+def read_options(
+    layout: Annotated[
+        Literal["long", "wide", "baskets", "nested"] | None,
+        _file("--layout", "Baskets need saying; the rest are found."),
+    ] = None,
+    feedback: Annotated[
+        Literal["likes", "counts", "ratings"] | None, _file("--feedback", "What the values are.")
+    ] = None,
+    user_column: Annotated[str | None, _column("--user-column", "A name, or a position from 1.")] = None,
+    item_column: Annotated[str | None, _column("--item-column", "A name, or a position from 1.")] = None,
+    value_column: Annotated[str | None, _column("--value-column", "The counts or ratings; none ignores them.")] = None,
+    time_column: Annotated[str | None, _column("--time-column", "The times; none ignores them.")] = None,
+    event_column: Annotated[str | None, _column("--event-column", "The kind of each event.")] = None,
+    event_weights: Annotated[
+        list[str] | None, _file("--event-weights", "Such as purchase=5,view=1.", metavar="EVENT=NUMBER,...")
+    ] = None,
+    encoding: Annotated[str | None, _file("--encoding", "Such as cp1252. Default: UTF-8.", metavar="NAME")] = None,
+    separator: Annotated[str | None, _file("--separator", "What stands between columns.", metavar="TEXT")] = None,
+    header: Annotated[
+        bool | None, _file("--header/--no-header", "Whether the first row names the columns.", show_default=False)
+    ] = None,
+    decimal: Annotated[str | None, _file("--decimal", "The decimal mark: a point or a comma.", metavar="MARK")] = None,
+    date_format: Annotated[
+        str | None, _file("--date-format", "day-first, month-first, unix, serial or a pattern.", metavar="FORMAT")
+    ] = None,
+) -> "ReadOptions":
+    chosen: dict[str, Any] = locals() | {"event_weights": _numbers_by_name("--event-weights", event_weights) or None}
+    from alsolike.trainer.reading import ReadOptions
+
+    return ReadOptions(**chosen)
+
+
+def model_settings(
+    neighbors: Annotated[
+        int, _model("--neighbors", "How many to keep for each item.", metavar="N", show_default=True)
+    ] = 100,
+    min_value: Annotated[
+        float | None, _model("--min-value", "Lower values are seen, not liked. Ratings: half the highest.", metavar="X")
+    ] = None,
+    half_life: Annotated[
+        float | None,
+        _model("--half-life", "A like counts half at this age, such as 90d.", parser=duration, metavar="TIME"),
+    ] = None,
+    shrinkage: Annotated[
+        float | None, _model("--shrinkage", "Scales similarities by overlap / (overlap + X).", metavar="X")
+    ] = None,
+    min_overlap: Annotated[
+        int | None, _model("--min-overlap", "The fewest users a pair must share.", metavar="N")
+    ] = None,
+    min_similarity: Annotated[
+        float | None, _model("--min-similarity", "The lowest to store. Default: any above 0.", metavar="X")
+    ] = None,
+    min_item_support: Annotated[
+        int | None, _model("--min-item-support", "The fewest users of a neighbour.", metavar="N")
+    ] = None,
+    min_user_support: Annotated[
+        int | None, _model("--min-user-support", "The fewest likes of a user to learn from.", metavar="N")
+    ] = None,
+    max_history: Annotated[
+        int | None, _model("--max-history", "The most likes of a user to learn from.", metavar="N")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None, _model("--param", "A setting of the method; repeatable.", metavar="NAME=NUMBER")
+    ] = None,
+    time_budget: Annotated[
+        float | None, _model("--time-budget", "How long auto may search, such as 10m.", parser=duration, metavar="TIME")
+    ] = None,
+    threads: Annotated[int | None, _model("--threads", "Default: one for each core.", metavar="N")] = None,
+) -> "Settings":
+    """With the default method, which each command names in its own way."""
+    chosen: dict[str, Any] = locals() | {"parameters": _numbers_by_name("--param", parameters)}
+    from alsolike.trainer.settings import Settings
+
+    return Settings(**{name: value for name, value in chosen.items() if value is not None})
+
+
+def item_columns(
+    id_column: Annotated[str | None, _catalogue("--items-id-column", "Its item ids.", metavar="COLUMN")] = None,
+    title_column: Annotated[str | None, _catalogue("--items-title-column", "Its titles.", metavar="COLUMN")] = None,
+    category_column: Annotated[
+        str | None, _catalogue("--items-category-column", "Its categories.", metavar="COLUMN")
+    ] = None,
+) -> dict[str, str | None]:
+    return {"id_column": id_column, "title_column": title_column, "category_column": category_column}

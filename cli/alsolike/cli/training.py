@@ -1,0 +1,94 @@
+"""`alsolike train`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from alsolike.cli.call_options import with_options
+from alsolike.cli.failures import plain_failures
+from alsolike.cli.options import DataDir, Dataset, Json, Redis, option
+from alsolike.cli.output import print_json, say, warn
+from alsolike.cli.progress import show_progress
+from alsolike.cli.stores import open_dataset
+from alsolike.cli.train_options import METHOD_HELP, Items, duration, item_columns, model_settings, read_options
+
+if TYPE_CHECKING:
+    from alsolike.trainer.candidate import Job
+    from alsolike.trainer.reading import ReadOptions
+    from alsolike.trainer.settings import Settings
+    from alsolike.trainer.summary import Summary
+
+app = typer.Typer()
+
+
+def _print(summary: "Summary", json: bool) -> None:
+    if json:
+        print_json(asdict(summary))
+    else:
+        for line in summary.describe():
+            say(line)
+
+
+def _train_once(job: "Job", redis: str | None, data_dir: Path | None, name: str, json: bool) -> None:
+    from alsolike.trainer import training
+
+    with plain_failures():
+        with show_progress() as progress, open_dataset(redis, data_dir, name) as dataset:
+            summary = training.train(dataset, job, progress)
+        _print(summary, json)
+
+
+@app.command()
+@with_options(reading=read_options, settings=model_settings, columns=item_columns)
+def train(
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Files or globs. With none, live feedback alone.", metavar="FILE...")
+    ] = None,
+    *,
+    method: Annotated[str, option("--method", METHOD_HELP, metavar="NAME", rich_help_panel="Model")] = "cosine",
+    settings: "Settings",
+    reading: "ReadOptions",
+    items: Items = None,
+    columns: dict[str, str | None],
+    reuse_settings: Annotated[
+        bool, option("--reuse-settings", "Use the live model's settings, as auto chose them.")
+    ] = False,
+    force: Annotated[bool, option("--force", "Switch even if the new model looks like an accident.")] = False,
+    dry_run: Annotated[bool, option("--dry-run", "Read and fit, estimate Redis memory, and write nothing.")] = False,
+    every: Annotated[
+        float | None,
+        option("--every", "Keep running, and train this often, such as 6h.", parser=duration, metavar="TIME"),
+    ] = None,
+    engine: Annotated[Literal["local", "ray"], option("--engine", "Where the work runs.")] = "local",
+    ray_address: Annotated[
+        str | None, option("--ray-address", "A Ray cluster. Default: a local one.", metavar="ADDRESS")
+    ] = None,
+    redis: Redis = None,
+    data_dir: DataDir = None,
+    dataset: Dataset = "default",
+    json: Json = False,
+) -> None:
+    """Fit a model and make it live. A run that fails leaves the live model as it is."""
+    from alsolike.trainer import training
+    from alsolike.trainer.candidate import Job
+
+    settings = replace(settings, method=method)
+    job = training.checked(
+        Job(files or (), reading, settings, items, columns, engine, ray_address, reuse_settings, force)
+    )
+    if dry_run:
+        if every:
+            raise typer.BadParameter("a dry run is not repeated; leave out --every")
+        with show_progress() as progress:
+            summary = training.dry_run(job, progress)
+        _print(summary, json)
+    elif every:
+        from alsolike.trainer.schedule import repeat
+
+        for status, wait in repeat(every, _train_once, job, redis, data_dir, dataset, json):
+            outcome = f"The run failed with status {status}, and the live model stays" if status else "Done"
+            warn(f"{outcome}. The next run starts in {wait:.0f} s.")
+    else:
+        _train_once(job, redis, data_dir, dataset, json)

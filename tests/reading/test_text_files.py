@@ -101,6 +101,7 @@ def test_any_text_is_read_or_refused_clearly(load, small_blocks, header, text):
         ("u1,A\nu2,B\n", ("u1", "A")),
         ("ann,abba\nbob,abba\n", ("ann", "abba")),
         ("user,Time\nuser,abba\n", ("user", "Time")),
+        ("Player,abba\nbob,abba\n", ("Player", "abba")),
         ("ann\tMovie\t5\nbob\tAir\t3\n", ("ann", "Movie", 5)),
         ("1::1193::5::978300760\n1::661::3::978302109\n", ("1", "1193", 5, 978300760)),
         ("a,x,2024-01-01\nb,y,2024-01-02\n", ("a", "x", 1704067200)),

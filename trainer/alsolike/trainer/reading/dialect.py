@@ -130,8 +130,9 @@ def _find_header(
 def _is_header(cells: list[str], columns: list[list[str]]) -> bool | None:
     """None where the evidence points both ways, or neither."""
     pairs = list(zip(cells, columns, strict=False))
+    recurs = any(cell in below and names.filled([cell]) and not _is_figure(cell) for cell, below in pairs)
     has_name = [bool(names.named(role, cells[:1])) for role in ("user", "item", "id")]
-    if (any(has_name) or (names.is_index(cells[0]) and len(cells) > 3)) and cells[0] not in columns[0]:
+    if (any(has_name) or (names.is_index(cells[0]) and len(cells) > 3)) and not recurs:
         return True
     like_data = any(_is_like(cell, below) for cell, below in pairs if cell)
     like_names = any(

@@ -70,8 +70,8 @@ def _roles(table: Table, choices: dict[str, str | None]) -> Roles:
             roles[role] = free[0]
     if "id" not in roles or len(roles) < 2:
         raise TrainingError(
-            f"{table.name} needs a column of ids and one of titles or categories, but has {listing(table)}: name them "
-            "id, title and category"
+            f"{table.name} needs a column of ids and one of titles or categories, but has {listing(table)}: set "
+            "--items-id-column, and --items-title-column or --items-category-column"
         )
     return {role: roles[role] for role in choices if role in roles}
 

@@ -21,6 +21,10 @@ def listing(table: Table, columns: Sequence[int] | None = None) -> str:
     return listed + (f" and {len(columns) - _MOST_LISTED:,} more" if len(columns) > _MOST_LISTED else "")
 
 
+def option_for(role: str) -> str:
+    return f"--items-{role}-column" if role in ("id", "title", "category") else f"--{role}-column"
+
+
 def is_ignored(choice: str | None) -> bool:
     return choice is not None and choice.casefold() == "none"
 
@@ -43,11 +47,11 @@ def given_roles(table: Table, choices: Mapping[str, str | None]) -> Roles:
         if len(found) != 1:
             raise TrainingError(
                 f"{table.name} has {'several columns' if found else 'no column'} {shown(choice)} for "
-                f"--{role}-column: choose from {listing(table)}"
+                f"{option_for(role)}: choose from {listing(table)}"
             )
         for other, column in roles.items():
             if column == found[0]:
-                raise TrainingError(f"--{other}-column and --{role}-column are both {table.label(column)}: change one")
+                raise TrainingError(f"{option_for(other)} and {option_for(role)} are the same column: change one")
         roles[role] = found[0]
     return roles
 
@@ -55,8 +59,8 @@ def given_roles(table: Table, choices: Mapping[str, str | None]) -> Roles:
 def ask_for(table: Table, role: str, candidates: Sequence[int] | None = None, otherwise: str = "") -> NoReturn:
     otherwise = otherwise or (", or to none" if role in ("value", "time") else "")
     raise TrainingError(
-        f"{table.name}: cannot tell which column holds the {role}; set --{role}-column to the position or name of one "
-        f"of {listing(table, candidates)}{otherwise}"
+        f"{table.name}: cannot tell which column holds the {role}; set {option_for(role)} to the position or name of "
+        f"one of {listing(table, candidates)}{otherwise}"
     )
 
 

@@ -8,6 +8,7 @@ from alsolike.ranking.compiled import Bytes, Flags, compiled, inlined
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, to_flags, to_floats, to_numpy, to_texts
+from alsolike.trainer.reading.columns import option_for
 from alsolike.trainer.reading.quotes import GUARD
 from alsolike.trainer.reading.tables import Chunk
 
@@ -90,7 +91,7 @@ def _cast(chunk: Chunk, column: pa.Array, role: str) -> pa.Array:
     except pa.ArrowException:
         raise TrainingError(
             f"{chunk.place(0)}: the {role} column holds {column.type}, not UTF-8 text or numbers; convert it, or "
-            f"choose another with --{role}-column"
+            f"choose another with {option_for(role)}"
         ) from None
 
 

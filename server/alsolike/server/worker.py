@@ -19,6 +19,7 @@ from alsolike.server.metrics import Metrics, Snapshot
 from alsolike.server.priming import prime
 from alsolike.server.reading import Reading
 from alsolike.server.registry import POLL_SECONDS, Registry
+from alsolike.server.search import Search
 from alsolike.server.security import tls_credentials
 from alsolike.server.writing import Writing
 from alsolike.v1 import recommender_pb2 as pb
@@ -33,11 +34,14 @@ _OPTIONS = (
 _STATUS = {True: health_pb2.HealthCheckResponse.SERVING, False: health_pb2.HealthCheckResponse.NOT_SERVING}
 
 
-def _grpc_server(config: ServerConfig, metrics: Metrics, reading: Reading, writing: Writing) -> grpc.aio.Server:
+def _grpc_server(
+    config: ServerConfig, metrics: Metrics, reading: Reading, search: Search, writing: Writing
+) -> grpc.aio.Server:
     reads = {
         "SimilarItems": reading.similar_items,
         "Recommend": reading.recommend,
         "BatchRecommend": reading.batch_recommend,
+        "SearchItems": search.search_items,
         "GetModel": reading.get_model,
     }
     writes = {
@@ -67,7 +71,8 @@ async def work(config: ServerConfig, redis_url: str, stop: asyncio.Event, report
         prime(backend)
         registry = Registry(backend, cache, metrics.tallies)
         await registry.start()
-        server = _grpc_server(config, metrics, Reading(registry, cache, metrics), Writing(backend, registry))
+        reading, search = Reading(registry, cache, metrics), Search(registry)
+        server = _grpc_server(config, metrics, reading, search, Writing(backend, registry))
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE, _STATUS[serving := bool(registry.models)])

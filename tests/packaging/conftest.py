@@ -1,0 +1,27 @@
+import pytest
+
+from alsolike.cli.sample_log import write_sample_log
+from alsolike.server.serving import serving
+from tests.harness import RedisServer, run
+
+
+@pytest.fixture(scope="session")
+def sample_log(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sample") / "likes.csv"
+    with path.open("w") as file:
+        write_sample_log(file)
+    return path
+
+
+@pytest.fixture(scope="module")
+def sample_redis(tmp_path_factory, sample_log):
+    """The URL of a Redis whose default dataset is trained on the sample log."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as redis:
+        assert run("train", sample_log, "--redis", redis.url).returncode == 0
+        yield redis.url
+
+
+@pytest.fixture(scope="module")
+def sample_server(sample_redis):
+    with serving(sample_redis) as address:
+        yield str(address)

@@ -1,110 +1,169 @@
-"""Each item's most similar items."""
+"""Each item's most similar items: from one block of items, or from the products of several."""
+
+import os
+from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import compiled
+from alsolike.ranking.compiled import Int32s, Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.data import Matrix, Neighbors
+from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
-from alsolike.trainer.similarity.methods import METHODS, UNBOUNDED_METHODS, resolve
-from alsolike.trainer.similarity.scores import BOUNDED_SCALE, scale_for
-from alsolike.trainer.similarity.support import item_support
-from alsolike.trainer.similarity.transposition import transpose
-from alsolike.trainer.threads import balanced_chunks, run_chunks
+from alsolike.trainer.similarity.blocks import Block, prepare_block, score_scale
+from alsolike.trainer.similarity.instructions import LANES
+from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, UNBOUNDED_METHODS, resolve
+from alsolike.trainer.similarity.pairs import TOTAL_STEPS, Rules
+from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, make_key, new_pools, write_lists
+from alsolike.trainer.similarity.transposition import cut_into_bands, offsets_of
+from alsolike.trainer.similarity.traversal import Scratch, find_neighbors, measure_work
+from alsolike.trainer.similarity.weights import describe_population, user_extents, user_sums
+from alsolike.trainer.threads import Chunk, balanced_chunks, run_chunks, thread_count
+
+STAGE = "Finding neighbours"
+HEAD_WORK = 100  # per neighbour kept: with less work than this, taking offers costs an item more than it saves
+KEY_WORK = 32  # selecting and sorting a key costs as much as this many products
+CHUNK_WORK = 8_000_000
+
+
+class Product(NamedTuple):
+    """The best neighbours that some blocks hold for the items of a source block, by its columns."""
+
+    lists: Lists
+    totals: Int64s  # in whole numbers, so that they add up alike in any order
 
 
 def fit_similarity(user_items: Matrix, settings: Settings, progress: Progress = silent) -> Neighbors:
+    """Every item's exact top-k list. Like-based methods take positive weights, and rating methods raw ratings."""
     settings = resolve(settings)
-    method, parameters = settings.method, settings.parameters
-    offsets, items, values, count = user_items
-    degrees = np.diff(offsets)
-    users = np.repeat(np.arange(len(degrees)), degrees)
-    x = np.ones(len(items)) if values is None or method == "jaccard" else values.astype(np.float64)
-    n = np.bincount(items, minlength=count)
-    source = target = np.ones(count)
-    if method == "cosine":
-        if parameters["scale-users"]:
-            x /= np.sqrt(np.bincount(users, x * x))[users]
-        source = target = np.maximum(np.bincount(items, x * x, count), 1e-300) ** -0.5
-    elif method == "walk":
-        x *= degrees[users] ** (-parameters["user-power"] / 2)
-        source, target = (np.maximum(n, 1.0) ** -parameters[name] for name in ("source-power", "neighbor-power"))
-    elif method == "bm25" and len(x):
-        used, k1, b = np.count_nonzero(n), parameters["k1"], parameters["b"]
-        lengths = np.bincount(items, x, count) * used / x.sum()
-        x = x * (k1 + 1) / (x + k1 * (1 - b + b * lengths[items])) * np.log((used + 1) / (degrees[users] + 0.5))
-    elif method == "adjusted-cosine":
-        x -= np.bincount(users, x)[users] / degrees[users]
-    norms = np.sqrt(np.bincount(items, x * x, count))
-    unbounded = method in UNBOUNDED_METHODS
-    scale = scale_for((norms * source).max(initial=0) * (norms * target).max(initial=0)) if unbounded else BOUNDED_SCALE
-    columns = transpose(Matrix(offsets, items, x, count))
-    work = np.bincount(items, degrees[users], count).astype(np.int64)
-    room = np.minimum(work, min(settings.neighbors, count))
-    size = int(room.sum())
-    lists = Lists(np.cumsum(room) - room, np.zeros(count, np.int32), np.zeros(size, np.int32), np.zeros(size, "f4"))
-    totals = np.ones(count, np.float32)
-    least = 1.0 if settings.min_similarity is None else np.rint(settings.min_similarity * scale)
-    rules = (METHODS.index(method), settings.neighbors, float(settings.shrinkage), settings.min_overlap, least, scale)
-    rows = (offsets, items, x, source, target, n, item_support(n, settings))
+    progress(STAGE, 0.0)
+    block = _only_block(user_items, settings)
+    scale = score_scale([block.reach], settings)
+    return as_neighbors(multiply(block, None, settings, scale, progress), settings, scale)
+
+
+def multiply(
+    source: Block, target: Block | None, settings: Settings, scale: float, progress: Progress = silent
+) -> Product:
+    """The best neighbours of the items of `source` among those of `target`, or among themselves if that is None."""
+    settings = resolve(settings)
+    rules, k, threads = _rules(settings, scale, target is None), settings.neighbors, settings.threads
+    others = source if target is None else target
+    work = np.empty(len(source.numbers), np.int64)
     run_chunks(
-        lambda _, start, stop: _fit(start, stop, rows, columns, rules, lists, totals),
-        balanced_chunks(np.concatenate(([0], np.cumsum(work))), 1 + int(work.sum()) // 5_000_000),
-        settings.threads,
-        progress,
-        "Fitting",
+        lambda _, start, stop: measure_work(source, others, start, stop, work),
+        balanced_chunks(source.item_offsets, 4 * thread_count(threads)),
+        threads,
     )
-    return Neighbors(lists, scale, None if unbounded else totals)
+    found = np.minimum(work - np.diff(source.item_offsets) * rules.same_block, others.eligible)
+    room = np.minimum(found, k)
+    lists = _new_lists(room, source.columns)
+    head = min(int(np.count_nonzero(work >= HEAD_WORK * k)), source.eligible) if rules.same_block else 0
+    pools, totals = new_pools(head, k, rules.worst_key), np.zeros(len(work), np.int64)
+    scratches: dict[int, Scratch] = {}
+
+    def find(worker: int, start: int, stop: int) -> None:
+        if worker not in scratches:
+            scratches[worker] = _new_scratch(len(others.numbers), head, rules)
+        first = min(max(start, head), stop)
+        batch = np.empty((stop - first, min(k + k // 4, found[start:stop].max())), np.int64)
+        find_neighbors(source, others, rules, start, stop, work, pools, scratches[worker], batch, totals)
+        write_lists(batch, source.columns[first:stop], room[first:stop], lists, scale)
+
+    def drain(worker: int, start: int, stop: int) -> None:
+        write_lists(pools.keys[start:stop], source.columns[start:stop], room[start:stop], lists, scale)
+
+    run_chunks(find, _chunks(work + KEY_WORK * room, threads), threads, progress, STAGE)
+    run_chunks(drain, _chunks(KEY_WORK * room[:head], threads), threads)
+    for scratch in scratches.values():
+        totals[:head] += scratch.head_totals
+    by_column = np.empty_like(totals)
+    by_column[source.columns] = totals
+    return Product(lists, by_column)
+
+
+def merge(products: list[Product], settings: Settings, scale: float) -> Product:
+    """Join products of one source block with different targets. The grouping and the order make no difference."""
+    found = np.sum([product.lists.lengths for product in products], axis=0, dtype=np.int64)
+    room, items = np.minimum(found, settings.neighbors), np.arange(len(found), dtype=np.int32)
+    lists = _new_lists(room, items)
+
+    def join(worker: int, start: int, stop: int) -> None:
+        batch = np.full((stop - start, found[start:stop].max(initial=0)), WORST)
+        sizes = np.zeros(stop - start, np.int64)
+        for product in products:
+            _append_keys(product.lists, start, scale, batch, sizes)
+        write_lists(batch, items[start:stop], room[start:stop], lists, scale)
+
+    widest = np.full(len(found), KEY_WORK * found.max(initial=0))
+    run_chunks(join, _chunks(widest, settings.threads), settings.threads)
+    return Product(lists, np.sum([product.totals for product in products], axis=0))
+
+
+def as_neighbors(product: Product, settings: Settings, scale: float) -> Neighbors:
+    """The finished lists, from a source block's product with every block."""
+    if settings.method in UNBOUNDED_METHODS:
+        return Neighbors(product.lists, scale)
+    return Neighbors(product.lists, scale, (1 + product.totals / (TOTAL_STEPS * scale)).astype(np.float32))
+
+
+def _only_block(user_items: Matrix, settings: Settings) -> Block:
+    bands = cut_into_bands(user_items, settings.threads)
+    extents = user_extents(user_items, settings)
+    sums = user_sums(user_items, extents, settings)
+    population = describe_population(extents, sums, bands.counts.sum(axis=0), settings)
+    return prepare_block(user_items, np.arange(user_items.column_count, dtype=np.int32), population, settings, bands)
+
+
+def _rules(settings: Settings, scale: float, same_block: bool) -> Rules:
+    least = 1
+    if settings.min_similarity is not None:
+        least = int(np.rint(np.float32(np.clip(settings.min_similarity * scale, -(2.0**30), 2.0**31))))
+        least = max(least, 1) if settings.min_similarity > 0 else least
+    method, shrinkage = METHODS.index(settings.method), float(settings.shrinkage or 0)
+    worst_key = -least << 32 | ITEM_BITS
+    return Rules(
+        method, int(settings.neighbors), shrinkage, int(settings.min_overlap or 1), scale, worst_key, same_block
+    )
+
+
+def _chunks(costs: Int64s, threads: int | None) -> list[Chunk]:
+    total = int(costs.sum())
+    # Small jobs get smaller chunks, so that the threads finish together.
+    count = max(total // CHUNK_WORK, min(16 * thread_count(threads), total // 200_000))
+    return balanced_chunks(offsets_of(costs), count)
+
+
+def _new_lists(room: Int64s, items: Int32s) -> Lists:
+    """Empty lists, laid out in the order of `items`."""
+    offsets = offsets_of(room)
+    size = int(offsets[-1])
+    if 8 * size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise TrainingError(
+            f"Lists of up to {room.max():,} neighbours for {len(room):,} items need {8 * size / 1e9:,.0f} GB, "
+            "which is more than this machine has; lower --neighbors."
+        )
+    starts = np.empty(len(room), np.int64)
+    starts[items] = offsets[:-1]
+    return Lists(starts, np.zeros(len(room), np.int32), np.zeros(size, np.int32), np.zeros(size, np.float32))
+
+
+def _new_scratch(item_count: int, head: int, rules: Rules) -> Scratch:
+    counting = rules.shrinkage or rules.min_overlap > 1 or METHODS[rules.method] in RATING_METHODS
+    size = (item_count + 2 * rules.neighbors) // LANES * LANES + 5 * LANES
+    memory = np.zeros((5 + (LANES if counting else 1)) * size + LANES, np.int64)  # in one piece, to get huge pages
+    rows = memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - LANES].reshape(-1, size)  # on cache lines
+    sums = rows[5:].reshape(size, LANES) if counting else rows[5]
+    keys, values, factors, shares, spare = rows[:5]
+    floats = values.view(np.float64), factors.view(np.float64)
+    return Scratch(sums, np.zeros(head, np.int64), np.empty(item_count, np.uint16), keys, *floats, shares, spare)
 
 
 @compiled
-def _fit(start, stop, rows, columns, rules, lists, totals):
-    offsets, items, values, source, target, counts, support = rows
-    method, k, shrinkage, min_overlap, least, scale = rules
-    sums = np.zeros((len(counts), 6 if method > 3 else 2))
-    touched = np.empty(len(counts), np.int64)
-    keys = np.empty(len(counts), np.int64)
-    for i in range(start, stop):
-        found = kept = 0
-        for entry in range(columns.offsets[i], columns.offsets[i + 1]):
-            user, x = columns.columns[entry], columns.values[entry]
-            for other in range(offsets[user], offsets[user + 1]):
-                j, y = items[other], values[other]
-                if sums[j, 0] == 0:
-                    touched[found] = j
-                    found += 1
-                sums[j, 0] += 1
-                sums[j, 1] += x * y
-                if method > 3:
-                    sums[j, 2] += x * x
-                    sums[j, 3] += y * y
-                    sums[j, 4] += x
-                    sums[j, 5] += y
-        total = 1.0
-        for j in touched[:found]:
-            n, xy = sums[j, 0], sums[j, 1]
-            score = xy * source[i] * target[j]
-            if method == 1:
-                score = n / (counts[i] + counts[j] - n)
-            elif method == 6:
-                score = 1 / (1 + sums[j, 2] + sums[j, 3] - 2 * xy)
-            elif method > 3:
-                xx, yy, x, y = sums[j, 2], sums[j, 3], sums[j, 4], sums[j, 5]
-                if method == 4:
-                    xy, xx, yy = n * xy - x * y, n * xx - x * x, n * yy - y * y
-                score = xy / np.sqrt(xx * yy) if min(xx, yy) > 1e-12 else 0.0
-            sums[j] = 0
-            score *= n / (n + shrinkage)
-            if j != i and n >= min_overlap and counts[j] >= support:
-                total += max(score, 0)
-                steps = max(np.rint(np.float32(score * scale)), 1.0 if method < 4 else -scale)
-                if steps >= least:
-                    keys[kept] = (-np.int64(steps) << 32) | j
-                    kept += 1
-        totals[i] = total
-        best = np.sort(np.partition(keys[:kept], k)[:k] if kept > k else keys[:kept])
-        lists.lengths[i] = len(best)
-        for place, key in enumerate(best):
-            lists.neighbors[lists.starts[i] + place] = key & 0xFFFFFFFF
-            lists.scores[lists.starts[i] + place] = -(key >> 32) / scale
+def _append_keys(lists: Lists, first: int, scale: float, batch: Int64s, sizes: Int64s) -> None:
+    for row in range(len(batch)):
+        start = lists.starts[first + row]
+        for entry in range(start, start + lists.lengths[first + row]):
+            batch[row, sizes[row]] = make_key(np.int64(lists.scores[entry] * scale), lists.neighbors[entry])
+            sizes[row] += 1

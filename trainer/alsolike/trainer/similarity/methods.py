@@ -17,18 +17,19 @@ class Range(NamedTuple):
 
 PARAMETERS: dict[str, dict[str, tuple[float, Range]]] = {
     "cosine": {"scale-users": (1, Range(0, 1, whole=True))},
-    "jaccard": {},
     "bm25": {"k1": (1.2, Range(0, 1000)), "b": (0.75, Range(0, 1))},
     "walk": {
         "user-power": (0.5, Range(0, 2)),
         "source-power": (0.7, Range(0, 2)),
         "neighbor-power": (0.4, Range(0, 2)),
     },
+    "jaccard": {},
     "pearson": {},
     "adjusted-cosine": {},
     "euclidean": {},
 }
 METHODS = tuple(PARAMETERS)
+COSINE, BM25, WALK, JACCARD, PEARSON, ADJUSTED_COSINE, EUCLIDEAN = range(len(METHODS))  # as compiled code knows them
 RATING_METHODS = ("pearson", "adjusted-cosine", "euclidean")
 UNBOUNDED_METHODS = ("bm25", "walk")  # every other method rates an item against itself as 1, and no pair higher
 

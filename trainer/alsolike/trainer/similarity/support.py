@@ -8,7 +8,7 @@ from alsolike.ranking.compiled import Flags, Int64s
 from alsolike.trainer.data import Matrix
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.similarity.methods import MAX_HISTORY, RATING_METHODS, resolve
-from alsolike.trainer.similarity.transposition import column_counts
+from alsolike.trainer.similarity.transposition import column_counts, offsets_of
 
 # A catalogue has a long tail when at least this many of its items, and this share of them, have a single user.
 LONG_TAIL_ITEMS = 200
@@ -44,7 +44,7 @@ def limit_support(user_items: Matrix, settings: Settings) -> tuple[Matrix, Suppo
         user_items = keep_rows(user_items, ~(light | heavy))
     support, rare = 1, np.empty(0, np.int64)
     if settings.min_item_support != 1:
-        counts = column_counts(user_items)
+        counts = column_counts(user_items, settings.threads)
         support = item_support(counts, settings)
         rare = counts[(counts > 0) & (counts < support)]
     return user_items, SupportReport(
@@ -76,6 +76,6 @@ def keep_rows(matrix: Matrix, kept: Flags) -> Matrix:
     """A copy in which the rows that are not `kept` are empty."""
     lengths = np.diff(matrix.offsets)
     entries = np.repeat(kept, lengths)
-    offsets = np.concatenate(([0], np.cumsum(lengths * kept)))
+    offsets = offsets_of(lengths * kept)
     values = None if matrix.values is None else matrix.values[entries]
     return Matrix(offsets, matrix.columns[entries], values, matrix.column_count)

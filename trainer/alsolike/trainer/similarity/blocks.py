@@ -1,0 +1,103 @@
+"""A set of items, weighted and laid out for multiplying."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Float64s, Int32s, Int64s, compiled
+from alsolike.trainer.data import Matrix
+from alsolike.trainer.settings import Settings
+from alsolike.trainer.similarity.instructions import LANES, prefetch
+from alsolike.trainer.similarity.methods import UNBOUNDED_METHODS, resolve
+from alsolike.trainer.similarity.scores import BOUNDED_SCALE, scale_for
+from alsolike.trainer.similarity.transposition import AHEAD, Bands, by_column, cut_into_bands, for_each_band, offsets_of
+from alsolike.trainer.similarity.weights import LENGTH, Population, weigh_columns
+
+
+class Block(NamedTuple):
+    """Items are known here by rank, most popular first, which keeps the sums that are used most in the cache."""
+
+    columns: Int32s  # by rank: the item's column in the matrix that the block was made from
+    numbers: Int32s  # by rank: the item's number in the lists
+    item_offsets: Int64s
+    item_entries: Int32s  # (user, place of this item among the user's entries)
+    user_offsets: Int64s
+    user_entries: Int64s  # weight << 32 | rank, by rank
+    source_factors: Float64s  # by rank: what the method needs to turn a sum into a similarity
+    neighbor_factors: Float64s
+    eligible: int  # the ranks below this have enough users to be neighbours
+    reach: tuple[float, float]  # no similarity exceeds its source block's first times its neighbour block's second
+
+
+def prepare_block(
+    part: Matrix, numbers: Int32s, population: Population, settings: Settings, bands: Bands | None = None
+) -> Block:
+    """`part` holds some columns of the users-by-items matrix, with every row. `numbers` says which."""
+    settings = resolve(settings)
+    bands = bands or cut_into_bands(part, settings.threads)
+    counts = bands.counts.sum(axis=0)
+    columns = np.sort((-counts << 32) | np.arange(len(counts))).astype(np.int32)
+    counts = counts[columns]
+    item_offsets = offsets_of(counts)
+    starts = np.empty_like(counts)
+    starts[columns] = item_offsets[:-1]
+    item_entries, ends = by_column(part, bands, starts)
+    units, lengths = weigh_columns(item_offsets, item_entries, population, settings)
+
+    user_entries = np.empty(len(item_entries) + 2 * LANES, np.int64)  # reads overshoot
+    cursors = np.empty((len(part.offsets) - 1, 2), np.int64)
+
+    def turn_back(band: int, start: int, stop: int) -> None:
+        cursors[start:stop, 0] = cursors[start:stop, 1] = part.offsets[start:stop]
+        stops = ends[band, columns]
+        _by_user(stops - bands.counts[band, columns], stops, item_entries, cursors, user_entries)
+
+    for_each_band(bands.chunks, turn_back)
+    source, neighbor = _factors(counts, units, lengths, settings)
+    reach = float((source * lengths).max(initial=0)), float((neighbor * lengths).max(initial=0))
+    eligible = int(np.count_nonzero(counts >= population.item_support))
+    return Block(
+        columns,
+        numbers[columns],
+        item_offsets,
+        item_entries,
+        part.offsets,
+        user_entries,
+        source,
+        neighbor,
+        eligible,
+        reach,
+    )
+
+
+def score_scale(reaches: list[tuple[float, float]], settings: Settings) -> float:
+    """The scale of the stored scores, from the `reach` of every block."""
+    if settings.method not in UNBOUNDED_METHODS:
+        return BOUNDED_SCALE
+    return scale_for(max(source for source, _ in reaches) * max(neighbor for _, neighbor in reaches))
+
+
+def _factors(counts: Int64s, units: Float64s, lengths: Float64s, settings: Settings) -> tuple[Float64s, Float64s]:
+    if settings.method == "walk":
+        users, parameters = np.maximum(counts, 1.0), settings.parameters
+        return units * users ** -parameters["source-power"], units * users ** -parameters["neighbor-power"]
+    if settings.method == "cosine":
+        units = np.full(len(counts), 1 / LENGTH)
+    elif settings.method == "jaccard":
+        units = counts.astype(np.float64)
+    return units, units
+
+
+@compiled
+def _by_user(starts: Int64s, stops: Int64s, item_entries: Int32s, cursors: Int64s, user_entries: Int64s) -> None:
+    """Move the weights to their users. Taking the items in order of rank leaves each user's entries sorted."""
+    last = len(item_entries) - 1
+    for rank in range(len(starts)):
+        for entry in range(starts[rank], stops[rank]):
+            prefetch(cursors, 2 * item_entries[np.uint64(min(entry + 2 * AHEAD, last)), 0])
+            prefetch(user_entries, cursors[np.uint32(item_entries[np.uint64(min(entry + AHEAD, last)), 0]), 1])
+            user = np.uint32(item_entries[np.uint64(entry), 0])
+            place = cursors[user, 1]
+            cursors[user, 1] = place + 1
+            user_entries[np.uint64(place)] = np.int64(item_entries[np.uint64(entry), 1]) << 32 | rank
+            item_entries[np.uint64(entry), 1] = place - cursors[user, 0]

@@ -1,0 +1,158 @@
+"""The few machine instructions that Numba has no words for. They are plain LLVM, which maps them to any processor."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from alsolike.ranking.compiled import Function
+
+LANES = 8
+SAMPLES = 16
+
+BYTE, INT, LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+LONGS = ir.VectorType(LONG, LANES)
+
+
+def uncounted(function: Function) -> Function:
+    """As `compiled`, for a kernel that allocates nothing. It and its callees skip their arrays' atomic reference counts."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(definition)  # type: ignore[no-any-return]
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, position: int = 0) -> Any:
+    """The address given by two arguments from `position` on: a contiguous array and a flat index into it."""
+    array = context.make_array(signature.args[position])(context, builder, arguments[position])
+    return builder.gep(array.data, [arguments[position + 1]])
+
+
+def _lanes(context: Any, builder: Any, signature: Any, arguments: Any, position: int = 0) -> Any:
+    return builder.bitcast(_address(context, builder, signature, arguments, position), LONGS.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _vector(builder: Any, values: list[Any]) -> Any:
+    vector = ir.VectorType(values[0].type, len(values))(None)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, INT(lane))
+    return vector
+
+
+@_instruction
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading `array.flat[index]` into the cache. An index out of range is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), BYTE.as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
+    return types.void(array, types.int64), generate
+
+
+@_instruction
+def exchange(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Atomically store `value` and return what it replaced, with the memory ordering that a lock needs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.atomic_rmw("xchg", _address(context, builder, signature, arguments), arguments[2], "acquire")
+
+    return array.dtype(array, types.int64, array.dtype), generate
+
+
+@_instruction
+def release(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Store a 64-bit `value`, which no other thread sees ahead of this thread's earlier writes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store_atomic(arguments[2], _address(context, builder, signature, arguments), "release", 8)
+
+    return types.void(array, types.int64, types.int64), generate
+
+
+@_instruction
+def split_lanes(
+    typing: Any, keys: Any, start: Any, lower: Any, lower_at: Any, upper: Any, upper_at: Any, count: Any, pivot: Any
+) -> Any:
+    """Of `count` keys, at most LANES, append those up to `pivot` to `lower` and the rest to `upper`.
+
+    Returns how many went to `lower`. All LANES places are read and written, so each array needs that much slack.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, low, high = (_lanes(context, builder, signature, arguments, position) for position in (0, 2, 4))
+        keys = builder.load(source, align=8)
+        present = builder.icmp_signed("<", LONGS(list(range(LANES))), _vector(builder, [arguments[6]] * LANES))
+        below = builder.icmp_signed("<=", keys, _vector(builder, [arguments[7]] * LANES))
+        chosen = builder.and_(below, present)
+        for mask, target in ((chosen, low), (builder.not_(below), high)):
+            packed = _call(builder, "llvm.experimental.vector.compress.v8i64", LONGS, keys, mask, LONGS(ir.Undefined))
+            builder.store(packed, target, align=8)
+        return builder.ctpop(builder.zext(builder.bitcast(chosen, BYTE), LONG))
+
+    whole = types.int64
+    return whole(keys, whole, lower, whole, upper, whole, whole, whole), generate
+
+
+@_instruction
+def add_moments(typing: Any, sums: Any, index: Any, x: Any, y: Any) -> Any:
+    """Add 1, xy, xx, yy, x and y to the LANES places from `sums.flat[index]` on, as one vector product."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        x, y = (_vector(builder, [value] * LANES) for value in arguments[2:])
+
+        def pick(pattern: str) -> Any:
+            def lanes(letter: str) -> Any:
+                return ir.VectorType(ir.IntType(1), LANES)([int(place == letter) for place in pattern])
+
+            return builder.select(lanes("y"), y, builder.select(lanes("x"), x, LONGS([1] * LANES)))
+
+        address = _lanes(context, builder, signature, arguments)
+        products = builder.mul(pick("1xxyx111"), pick("1yxy1y11"))
+        builder.store(builder.add(builder.load(address, align=8), products), address, align=8)
+
+    return types.void(sums, types.int64, types.int64, types.int64), generate
+
+
+@_instruction
+def copy_lanes(typing: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """Copy LANES 64-bit numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, target = (_lanes(context, builder, signature, arguments, position) for position in (0, 2))
+        builder.store(builder.load(source, align=8), target, align=8)
+
+    return types.void(source, types.int64, target, types.int64), generate
+
+
+@_instruction
+def sampled_key(typing: Any, keys: Any, start: Any, size: Any, place: Any) -> Any:
+    """Of SAMPLES keys evenly spread over `size` from `start` on, the largest with at most `place` smaller ones.
+
+    Counting the smaller ones in registers leaves no branch to mispredict, as sorting would.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first, size, place = _address(context, builder, signature, arguments), *arguments[2:]
+        steps = (builder.udiv(builder.mul(size, LONG(lane)), LONG(SAMPLES)) for lane in range(SAMPLES))
+        samples = [builder.load(builder.gep(first, [step])) for step in steps]
+        vector = _vector(builder, samples)
+        smaller = vector.type([0] * SAMPLES)
+        for sample in samples:
+            above = builder.icmp_signed(">", vector, _vector(builder, [sample] * SAMPLES))
+            smaller = builder.add(smaller, builder.zext(above, vector.type))
+        allowed = builder.icmp_signed("<=", smaller, _vector(builder, [place] * SAMPLES))
+        chosen = builder.select(allowed, vector, vector.type([-(2**63)] * SAMPLES))
+        return _call(builder, f"llvm.vector.reduce.smax.v{SAMPLES}i64", LONG, chosen)
+
+    return types.int64(keys, types.int64, types.int64, types.int64), generate

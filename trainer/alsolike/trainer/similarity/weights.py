@@ -1,0 +1,239 @@
+"""What each method does to the values before they are multiplied.
+
+Every sum here is a sum of whole numbers. Unlike a sum of floats it is the same in any order, and in any grouping of the
+items into blocks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled, inlined
+from alsolike.trainer.data import Matrix
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.settings import Settings
+from alsolike.trainer.similarity.instructions import prefetch
+from alsolike.trainer.similarity.methods import (
+    ADJUSTED_COSINE,
+    BM25,
+    COSINE,
+    JACCARD,
+    METHODS,
+    PEARSON,
+    RATING_METHODS,
+    resolve,
+)
+from alsolike.trainer.similarity.support import item_support
+from alsolike.trainer.similarity.transposition import AHEAD
+from alsolike.trainer.threads import balanced_chunks, run_chunks
+
+LARGEST_VALUE = 1e15
+LENGTH = 0.999 * 2**31
+CHUNK_ENTRIES = 500_000
+
+
+class Extents(NamedTuple):
+    """The first round of users' statistics. It fixes the unit in which the second round counts."""
+
+    degrees: Int64s
+    peaks: Float32s  # each user's largest magnitude
+
+    def join(self, other: "Extents") -> "Extents":
+        return Extents(self.degrees + other.degrees, np.maximum(self.peaks, other.peaks))
+
+
+class Population(NamedTuple):
+    """All that a block of items needs to know of the other blocks."""
+
+    user_terms: Float64s  # what a user's values are multiplied by, or for adjusted-cosine reduced by
+    value_total: float  # for bm25
+    item_count: int  # of items with users
+    item_support: int
+
+
+def user_extents(part: Matrix, settings: Settings) -> Extents:
+    """Statistics of some columns of the users-by-items matrix. `Extents.join` gives those of the whole."""
+    offsets, _, values, _ = part
+    peaks = np.ones(len(offsets) - 1, np.float32)
+    if values is not None and len(values):
+        _check_values(values, settings.method)
+        run_chunks(lambda _, start, stop: _peaks(offsets, values, start, stop, peaks), _chunks(part), settings.threads)
+    elif values is not None:
+        peaks[:] = 0
+    return Extents(np.diff(offsets), peaks)
+
+
+def user_sums(part: Matrix, extents: Extents, settings: Settings) -> Int64s:
+    """Each user's sum of values, or for cosine of their squares, in some columns. Add up the parts for the whole."""
+    offsets, _, values, _ = part
+    sums = np.zeros(len(offsets) - 1, np.int64)
+    if power := _summed_power(resolve(settings)):
+        given = np.empty(0, np.float32) if values is None else values
+        run_chunks(
+            lambda _, start, stop: _sums(offsets, given, extents, power, start, stop, sums),
+            _chunks(part),
+            settings.threads,
+        )
+    return sums
+
+
+def describe_population(extents: Extents, sums: Int64s, item_counts: Int64s, settings: Settings) -> Population:
+    """From the statistics of the whole matrix, and each item's number of users in any order."""
+    settings = resolve(settings)
+    method, item_count = settings.method, int(np.count_nonzero(item_counts))
+    power, value_total = _summed_power(settings), 0.0
+    totals = np.empty(len(sums))
+    if power:
+        _totals(sums, extents, power, totals)
+    with np.errstate(divide="ignore", invalid="ignore"):  # the term of a user without entries is never read
+        if power == 2:
+            terms = np.reciprocal(np.sqrt(totals, out=totals), out=totals)
+        elif method == "adjusted-cosine":
+            terms = totals / extents.degrees
+        elif method == "bm25":
+            terms, value_total = np.log((item_count + 1) / (extents.degrees + 0.5)), math.fsum(totals)
+        elif method == "walk":
+            terms = extents.degrees ** (-settings.parameters["user-power"] / 2)
+        else:
+            terms = np.ones(len(sums))
+    return Population(terms, value_total, item_count, item_support(item_counts, settings))
+
+
+def weigh_columns(offsets: Int64s, entries: Int32s, population: Population, settings: Settings) -> tuple[Float64s, ...]:
+    """Replace each value in `entries` by its weight, as a whole number of its column's own unit.
+
+    The unit is the power of two that puts the column's length just under 2^31. No sum of products of two columns can
+    then overflow 64 bits, and a rare item is as precise as a popular one. Returns the units and the lengths in them.
+    """
+    units, lengths = np.ones(len(offsets) - 1), np.ones(len(offsets) - 1)
+    method, k1, b = (
+        METHODS.index(settings.method),
+        settings.parameters.get("k1", 0.0),
+        settings.parameters.get("b", 0.0),
+    )
+
+    def weigh(worker: int, start: int, stop: int) -> None:
+        weights = np.empty(offsets[stop] - offsets[start])
+        chunk, bounds = entries[offsets[start] : offsets[stop]], offsets[start : stop + 1] - offsets[start]
+        _weigh(bounds, chunk, chunk.view(np.float32), population, method, k1, b, weights)
+        _round(bounds, weights, method, chunk, units[start:stop], lengths[start:stop])
+
+    if method == JACCARD:
+        entries[:, 1] = 1
+    else:
+        run_chunks(weigh, balanced_chunks(offsets, 1 + len(entries) // 100_000), settings.threads)
+    return units, lengths
+
+
+def _chunks(part: Matrix) -> list[tuple[int, int]]:
+    return balanced_chunks(part.offsets, 1 + len(part.columns) // CHUNK_ENTRIES)
+
+
+def _check_values(values: Float32s, method: str) -> None:
+    least, most = float(values.min()), float(values.max())
+    for value in (least, most):
+        if not abs(value) <= LARGEST_VALUE:
+            raise TrainingError(f"A value of {value:g} is out of range; keep values within {LARGEST_VALUE:g} of 0.")
+    if least <= 0 and method not in RATING_METHODS:
+        raise TrainingError(f"{method} needs positive values, not {least:g}; drop those, or use a rating method.")
+
+
+def _summed_power(settings: Settings) -> int:
+    if settings.parameters.get("scale-users"):
+        return 2
+    return int(settings.method in ("bm25", "adjusted-cosine"))
+
+
+@inlined
+def _power_of_two(limit: float) -> float:
+    """The largest power of two up to `limit`. Scaling by one loses no bits."""
+    return np.int64(np.float64(limit).view(np.int64) & (0x7FF << 52)).view(np.float64)
+
+
+@inlined
+def _user_scale(degree: int, peak: float, power: int) -> float:
+    largest = np.float64(peak) * peak if power == 2 else np.float64(peak)
+    return _power_of_two(2.0**62 / max(degree * largest, 1e-200))
+
+
+@compiled
+def _peaks(offsets: Int64s, values: Float32s, start: int, stop: int, peaks: Float32s) -> None:
+    for user in range(start, stop):
+        peak = np.float32(0)
+        for entry in range(offsets[user], offsets[user + 1]):
+            peak = max(peak, abs(values[np.uint64(entry)]))
+        peaks[user] = peak
+
+
+@compiled
+def _sums(offsets: Int64s, values: Float32s, extents: Extents, power: int, start: int, stop: int, sums: Int64s) -> None:
+    degrees, peaks = extents
+    for user in range(start, stop):
+        scale, total = _user_scale(degrees[user], peaks[user], power), 0
+        if len(values):
+            for entry in range(offsets[user], offsets[user + 1]):
+                value = np.float64(values[np.uint64(entry)])
+                total += np.int64((value * value if power == 2 else value) * scale)
+        else:
+            total = np.int64(scale) * (offsets[user + 1] - offsets[user])
+        sums[user] = total
+
+
+@compiled
+def _totals(sums: Int64s, extents: Extents, power: int, totals: Float64s) -> None:
+    degrees, peaks = extents
+    for user in range(len(sums)):
+        totals[user] = sums[user] / _user_scale(degrees[user], peaks[user], power)
+
+
+@compiled
+def _weigh(
+    offsets: Int64s,
+    entries: Int32s,
+    values: Float32s,
+    population: Population,
+    method: int,
+    k1: float,
+    b: float,
+    weights: Float64s,
+) -> None:
+    terms, value_total, item_count, _ = population
+    for entry in range(len(entries)):
+        prefetch(terms, entries[np.uint64(min(entry + AHEAD, len(entries) - 1)), 0])
+        term, value = terms[np.uint32(entries[entry, 0])], values[entry, 1]
+        weights[entry] = value - term if method == ADJUSTED_COSINE else value * term
+    if method == BM25:
+        scale = _power_of_two(2.0**62 / value_total)
+        for item in range(len(offsets) - 1):
+            length = 0
+            for entry in range(offsets[item], offsets[item + 1]):
+                length += np.int64(values[entry, 1] * scale)
+            damping = k1 * (1 - b + b * length / scale * item_count / value_total)
+            for entry in range(offsets[item], offsets[item + 1]):
+                weights[entry] *= (k1 + 1) / (values[entry, 1] + damping)
+
+
+@compiled
+def _round(
+    offsets: Int64s, weights: Float64s, method: int, entries: Int32s, units: Float64s, lengths: Float64s
+) -> None:
+    least = 1 if method < PEARSON else -(2**31)  # a like stays a like, however faint
+    for item in range(len(offsets) - 1):
+        column = range(np.uint64(offsets[item]), np.uint64(offsets[item + 1]))
+        peak, rough, exact = 1e-150, 0, 0
+        for entry in column:
+            peak = max(peak, abs(weights[entry]))
+        coarse = 2.0**15 / peak
+        for entry in column:
+            above = np.int64(abs(weights[entry]) * coarse) + 1
+            rough += above * above
+        scale = _power_of_two(LENGTH * coarse / math.sqrt(max(rough, 2**30)))
+        for entry in column:
+            whole = np.int64(np.rint(weights[entry] * scale))
+            exact += whole * whole
+        units[item], lengths[item] = 1 / scale, math.sqrt(exact)
+        if method == COSINE:
+            scale *= LENGTH / lengths[item]
+        for entry in column:
+            entries[entry, 1] = max(np.int64(np.rint(weights[entry] * scale)), least)

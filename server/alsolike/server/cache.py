@@ -27,6 +27,7 @@ class Fetched(NamedTuple):
 
 class _Insertion(NamedTuple):
     start: int
+    size: int
     starts: "weakref.ref[Int64s]"  # of the model that it belongs to, which may be gone
     items: Int32s
 
@@ -60,9 +61,10 @@ class ListCache:
         while self._insertions and self._insertions[0].start < start + size - self.capacity:
             oldest = self._insertions.popleft()
             if (starts := oldest.starts()) is not None:
-                starts[oldest.items] = ABSENT
+                offsets = starts[oldest.items] - oldest.start % self.capacity
+                starts[oldest.items[(offsets >= 0) & (offsets < oldest.size)]] = ABSENT  # others have a newer copy
         self._neighbors[position : position + size] = fetched.neighbors
         self._scores[position : position + size] = fetched.scores
         lengths = lists.lengths[fetched.items]
         lists.starts[fetched.items] = np.cumsum(lengths, dtype=np.int64) - lengths + position
-        self._insertions.append(_Insertion(start, weakref.ref(lists.starts), fetched.items.copy()))
+        self._insertions.append(_Insertion(start, size, weakref.ref(lists.starts), fetched.items.copy()))

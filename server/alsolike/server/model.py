@@ -108,11 +108,14 @@ class Model:
             raise DataLossError(f"a list of model {self.version} has been changed in Redis; train again or roll back")
         return Fetched(items, neighbors, stored.scores)
 
-    async def fetch(self, kind: str, items: Int32s) -> None:
-        """Bring these absent lists into the cache: in one round trip, unless they are very many."""
-        step = self._lists_within(min(_FETCH_MEMBERS, self._cache.capacity // 4))
-        for start in range(0, len(items), step):
-            self._cache.insert(self.lists[kind], await self._backend.run(self._read, kind, items[start : start + step]))
+    async def fetch(self, kind: str, items: Int32s) -> list[Fetched]:
+        """Read these lists in one round trip, unless they are very many."""
+        step = self._lists_within(_FETCH_MEMBERS)
+        return [await self._backend.run(self._read, kind, items[n : n + step]) for n in range(0, len(items), step)]
+
+    def keep(self, kind: str, fetched: list[Fetched]) -> None:
+        for part in fetched:
+            self._cache.insert(self.lists[kind], part)
 
     def _lists_within(self, members: int) -> int:
         return max(members // int(self.manifest.settings["neighbors"]), 1)
@@ -125,7 +128,7 @@ class Model:
             for kind, lists in self.lists.items():
                 items = popular[start : start + step]
                 try:
-                    await self.fetch(kind, items[lists.starts[items] < 0])
+                    self.keep(kind, await self.fetch(kind, items[lists.starts[items] < 0]))
                 except DataLossError:
                     continue  # the calls that need the lost list will be told
             if time.monotonic() > deadline:

@@ -9,7 +9,7 @@ from grpc import StatusCode
 
 from alsolike.ranking.compiled import Int32s
 from alsolike.server import limits
-from alsolike.server.cache import ListCache
+from alsolike.server.cache import Fetched, ListCache
 from alsolike.server.errors import RefusalError, status_of
 from alsolike.server.limits import checked_count, parse
 from alsolike.server.metrics import Metrics
@@ -19,7 +19,6 @@ from alsolike.server.registry import Registry, expired
 from alsolike.store.errors import DataLossError, StoreError
 from alsolike.v1 import recommender_pb2 as pb
 
-_MAX_FETCHES = 8
 _BATCH_STEP = 100  # requests, after which other calls get a turn
 _RESULT = bytes([pb.BatchRecommendResponse.RESULTS_FIELD_NUMBER << 3 | 2])
 _RESPONSE = bytes([pb.BatchResult.RESPONSE_FIELD_NUMBER << 3 | 2])
@@ -63,31 +62,31 @@ class Reading:
             return await self._registry.version(question.request.dataset, question.token.version)
         return self._registry.live(question.request.dataset)
 
-    async def _fetch(self, model: Model, kind: str, items: Int32s) -> None:
-        if model.lists[kind].lengths[items].sum() > self._cache.capacity // 2:
-            raise self._too_large()
+    async def _fetch(self, model: Model, kind: str, items: Int32s, held: list[Fetched]) -> None:
+        """Add lists to those that a call holds, and put all of them in the cache."""
+        size = model.lists[kind].lengths[items].sum() + sum(len(part.scores) for part in held)
+        if size > self._cache.capacity // 3:  # the most that is sure to fit however the ring wraps
+            message = "the server's cache cannot hold the lists of this call; raise --cache-mb"
+            raise RefusalError(StatusCode.RESOURCE_EXHAUSTED, message)
         self._metrics.lists_fetched += len(items)
-        await model.fetch(kind, items)
+        held += await model.fetch(kind, items)
+        model.keep(kind, held)
 
-    def _too_large(self) -> RefusalError:
-        return RefusalError(
-            StatusCode.RESOURCE_EXHAUSTED, "the server's cache cannot hold the lists of this call; raise --cache-mb"
-        )
+    async def _fetch_and_answer(self, question: Question, outcome: bytes | Int32s) -> bytes:
+        """One fetch is the rule. A neighbourhood needs two, and other calls can push a list out meanwhile.
 
-    async def _fetch_and_answer(self, question: Question, absent: Int32s) -> bytes:
-        """One fetch is the rule. A neighbourhood needs two, and a list can leave the cache while another is fetched."""
-        for _ in range(_MAX_FETCHES):
+        A call holds on to what it has fetched, so each round brings it closer however busy the cache is.
+        """
+        held: list[Fetched] = []
+        while not isinstance(outcome, bytes):
             try:
-                await self._fetch(question.model, question.kind, absent)
+                await self._fetch(question.model, question.kind, outcome, held)
             except DataLossError:
                 if question.token and question.model is not self._registry.live(question.request.dataset):
                     raise expired() from None
                 raise
             outcome = question.attempt()
-            if isinstance(outcome, bytes):
-                return outcome
-            absent = outcome
-        raise self._too_large()
+        return outcome
 
     async def batch_recommend(self, message: bytes) -> bytes:
         requests = parse(pb.BatchRecommendRequest, message).requests
@@ -128,11 +127,10 @@ class Reading:
                 outcomes[n] = error
         for (model, kind), items in absent.items():
             with suppress(RefusalError, StoreError):  # each request then fetches, and fails, by itself
-                await self._fetch(model, kind, np.unique(np.concatenate(items)))
+                await self._fetch(model, kind, np.unique(np.concatenate(items)), [])
         for n, question in waiting:
             try:
-                outcome = question.attempt()
-                outcomes[n] = outcome if isinstance(outcome, bytes) else await self._fetch_and_answer(question, outcome)
+                outcomes[n] = await self._fetch_and_answer(question, question.attempt())
             except (RefusalError, StoreError) as error:
                 outcomes[n] = error
         return [outcomes[n] for n in range(len(requests))]

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from alsolike.ranking.compiled import Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
-from alsolike.store.histories import entry_type
+from alsolike.store.histories import USERS_PER_BUCKET, entry_type
 from alsolike.store.listpack import encode_members
 from alsolike.store.manifest import HistoryLayout
 from alsolike.trainer.data import Histories
 
 _COMPACT_MEMBERS = 128  # Redis's default zset-max-listpack-entries
+_COMPACT_VALUE_BYTES = 64  # and its hash-max-listpack-value
 _KEY_BYTES = 125  # a key's prefix, its object and its place in Redis's table
 _SCORE_BYTES = 6
 _SKIPLIST_MEMBER_BYTES = 100
@@ -46,5 +47,10 @@ def list_bytes(item_ids: Texts, lists: Lists) -> int:
 
 
 def history_bytes(histories: Histories, layout: HistoryLayout) -> int:
-    values = _allocated(np.diff(histories.offsets) * entry_type(layout).itemsize + 4)
-    return values + _allocated(np.diff(histories.user_ids.offsets) + 2) + _HASH_FIELD_BYTES * histories.user_ids.size
+    values, ids = np.diff(histories.offsets) * entry_type(layout).itemsize, np.diff(histories.user_ids.offsets)
+    as_tables = _allocated(values + 4) + _allocated(ids + 2) + _HASH_FIELD_BYTES * len(ids)
+    as_listpacks = 1.1 * (values.sum() + ids.sum() + 4 * len(ids))
+    # A hash is compact only while all of its users' histories are short.
+    short = np.count_nonzero(np.maximum(values, ids) <= _COMPACT_VALUE_BYTES) / max(len(ids), 1)
+    compact = short**USERS_PER_BUCKET
+    return int(compact * as_listpacks + (1 - compact) * as_tables + _KEY_BYTES * len(ids) / USERS_PER_BUCKET)

@@ -1,0 +1,70 @@
+"""`train`, `models` and `export` as a person or a script runs them."""
+
+import json
+
+import pytest
+
+from tests.harness import F, RedisServer, Service, pairs, run, server_process, write_likes, write_rows
+
+
+def test_train_list_roll_back_and_export_with_the_embedded_redis(tmp_path):
+    likes, store = write_likes(tmp_path / "f.csv", F), {"ALSOLIKE_DATA_DIR": str(tmp_path / "data")}
+    first = json.loads(run("train", likes, "--json", **store).stdout)
+    assert (first["users"], first["items"], first["reading"]["rows_read"]) == (5, 5, 12)
+    second = run("train", likes, "--neighbors", 1, ALSOLIKE_METHOD="jaccard", **store).stdout
+    assert "--method jaccard --neighbors 1" in second
+    assert first["version"] in run("models", "rollback", **store).stdout
+    listed = json.loads(run("models", "list", "--json", **store).stdout)
+    assert [(entry["state"], entry["settings"]["method"]) for entry in listed] == [
+        ("previous", "jaccard"),
+        ("live", "cosine"),
+    ]
+    assert "Wrote 12 rows" in run("export", tmp_path / "out.csv", **store).stdout
+
+
+def test_the_printed_settings_give_the_same_model(service):
+    rows = [(user, item, "buy" if n else "view", f"2024-01-0{n + 1}") for user in F for n, item in enumerate(F[user])]
+    path = write_rows(service.folder / "f.csv", ("user", "item", "event", "date"), rows)
+    common = ("train", path, "--event-weights", "buy=5,view=1", "--redis", service.redis_url, "--dataset", service.name)
+    printed = run(*common, "--method", "walk", "--half-life", "2d", "--param", "user-power=.3").stdout
+    options = next(line for line in printed.splitlines() if line.startswith("Settings: ")).split()[1:]
+    assert run(*common, *options).returncode == 0
+    new, old = json.loads(run("models", "list", "--json", *common[-4:]).stdout)
+    assert (new["settings"], new["weighting"], new["feedback"]) == (old["settings"], old["weighting"], "counts")
+
+
+def test_a_dry_run_touches_no_redis(tmp_path):
+    result = run("train", write_likes(tmp_path / "f.csv", F), "--dry-run", "--data-dir", tmp_path / "data")
+    assert "long layout" in result.stdout
+    assert "MB of Redis memory" in result.stdout
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "missing.csv"], "missing.csv"),
+        (["train", "empty.csv"], "empty.csv"),
+        (["train", "f.csv", "--method", "magic"], "magic"),
+        (["train", "f.csv", "--param", "k1=2"], "k1"),
+        (["train", "f.csv", "--dataset", "a*"], "dataset name"),
+        (["export", "out.csv"], "no model"),
+    ],
+)
+def test_a_mistake_gives_one_line(service, monkeypatch, arguments, message):
+    monkeypatch.chdir(service.folder)
+    write_likes(service.folder / "f.csv", F)
+    (service.folder / "empty.csv").touch()
+    result = run(*arguments, ALSOLIKE_REDIS=service.redis_url, ALSOLIKE_DATASET=service.name)
+    errors = [line for line in result.stderr.splitlines() if not line.endswith(" s)")]  # progress, on a slow machine
+    assert (result.returncode, result.stdout, len(errors)) == (1, "", 1)
+    assert message in errors[0]
+
+
+def test_another_database_of_a_plain_redis(tmp_path):
+    with RedisServer(tmp_path) as redis:
+        url = f"{redis.url}/5"
+        assert run("train", write_likes(tmp_path / "f.csv", F), "--redis", url).returncode == 0
+        with server_process(tmp_path / "log", "--redis", url) as (_, address):
+            assert pairs(Service(url, address, "default", tmp_path).recommend("AB")) == [("C", 0.9860), ("D", 0.2828)]
+        assert list(redis.client.info("keyspace")) == ["db5"]

@@ -1,0 +1,165 @@
+"""Live feedback and user deletion, through retraining and rollback."""
+
+import math
+import time
+
+import pytest
+
+from alsolike.store import feedback
+from alsolike.store.pointer import roll_back
+from alsolike.trainer import TrainingError
+from tests.harness import F, failure, ids, pairs, write_rows
+
+MONDAY = 1_700_000_001
+PLAYS = [
+    ("u", "A", 3, MONDAY),
+    ("v", "A", 1, MONDAY),
+    ("v", "B", 1, MONDAY),
+    ("w", "B", 2, MONDAY),
+    ("w", "C", 2, MONDAY),
+]
+
+
+def train_plays(service, rows, timed=True):
+    header = ("user", "item", "plays", "timestamp")[: 3 + timed]
+    return service.train(write_rows(service.folder / "plays.csv", header, [row[: len(header)] for row in rows]))
+
+
+def total_of_a(service):
+    """Works back from a score to the plays of A that the server holds for the user u."""
+    weight = service.recommend(user_id="u").items[0].score / service.similar("A").items[0].score
+    return round(math.expm1(weight), 3)
+
+
+def test_each_kind_changes_the_next_answer(service):
+    service.train(F)
+    service.record("new", "A")
+    assert not service.recommend(user_id="new").unknown_user
+    assert pairs(service.recommend(user_id="new")) == pairs(service.recommend("A"))
+    service.record("new", "B", "seen")
+    service.record("new", "A", "seen")
+    service.record("new", "C", "dislike")
+    assert pairs(service.recommend(user_id="new")) == [("D", 0.2828)]
+    assert ids(service.recommend(user_id="new", allow_repeats=True)) == ["B", "D"]
+    service.record("u1", "A", "remove")
+    assert pairs(service.recommend(user_id="u1")) == pairs(service.recommend("B"))
+    service.record("u2", "A", "dislike")
+    assert pairs(service.recommend(user_id="u2")) == [("C", 0.3536)]
+
+
+def test_a_late_retry_does_not_undo_a_later_event(service):
+    service.train(F)
+    service.record("new", "A", event_id="1")
+    service.record("new", "A", "remove", event_id="2")
+    service.record("new", "A", event_id="1")
+    assert ids(service.recommend(user_id="new")) == []
+
+
+def test_events_apply_in_order_of_time_not_of_arrival(service):
+    service.train(F)
+    service.record("new", "A", seconds=MONDAY + 1)
+    service.record("new", "A", "remove", seconds=MONDAY)
+    assert ids(service.recommend(user_id="new")) == ["B", "C", "D"]
+
+
+@pytest.mark.parametrize("identity", [{"event_id": "play-1"}, {}])
+def test_a_live_play_counts_once_at_every_step(service, identity):
+    train_plays(service, PLAYS)
+    for _ in range(2):
+        service.record("u", "A", "count", seconds=MONDAY + 100.75, value=2, **identity)
+        assert total_of_a(service) == 5
+    train_plays(service, PLAYS)
+    assert total_of_a(service) == 5
+    learned_from_live = pairs(service.similar("B"), 6)
+    train_plays(service, [*PLAYS, ("u", "A", 2, MONDAY + 100)])
+    assert total_of_a(service) == 5
+    assert pairs(service.similar("B"), 6) == learned_from_live
+    service.wait_for(roll_back(service.dataset).live)
+    assert total_of_a(service) == 5
+
+
+def test_a_play_counts_once_when_the_export_keeps_only_dates(service):
+    days = [(*row[:3], "2023-11-14") for row in PLAYS]
+    service.record("u", "A", "count", seconds=MONDAY + 86_400)
+    train_plays(service, days)
+    assert total_of_a(service) == 4
+    train_plays(service, [*days, ("u", "A", 1, "2023-11-15")])
+    assert total_of_a(service) == 4
+
+
+def test_without_times_the_larger_total_wins(service):
+    train_plays(service, PLAYS, timed=False)
+    service.record("u", "A", "count", value=2, event_id="1")
+    assert total_of_a(service) == 3
+    service.record("u", "A", "count", value=2, event_id="2")
+    assert total_of_a(service) == 4
+
+
+def test_a_live_rating_replaces_an_older_one_and_cannot_move_the_scale(service):
+    rows = [("u", "A", 5), ("v", "A", 4), ("v", "B", 4)]
+    path = write_rows(service.folder / "f.csv", ("user", "item", "rating"), rows)
+    service.train(path)
+    service.record("u", "A", "rating", value=3)
+    service.record("stray", "C", "rating", value=1000)
+    assert service.recommend(user_id="u").items[0].predicted_rating == 3
+    service.train(path)
+    assert service.recommend(user_id="u").items[0].predicted_rating == 3
+    assert service.recommend("A").items[0].predicted_rating == 5
+
+
+def test_training_learns_from_live_feedback_beside_the_files_or_alone(service):
+    with pytest.raises(TrainingError, match="nothing to train on"):
+        service.train()
+    for user in ("u1", "u4", "u5"):
+        for item in F[user]:
+            service.record(user, item)
+    service.record("u2", "C", "remove")
+    assert service.train().live_events == 8
+    assert ids(service.similar("E")) == ["D"]
+    service.train({"u1": "A", "u2": "ABC", "u3": "ABC"})
+    assert pairs(service.similar("A")) == [("B", 0.8944), ("C", 0.6325), ("D", 0.2828)]
+    assert pairs(service.recommend(user_id="u5")) == [("C", 0.4472), ("A", 0.2828)]
+
+
+def everything_in_redis(service):
+    """Every key of the dataset with its value, as bytes."""
+    readers = {b"string": "get", b"hash": "hgetall", b"set": "smembers"}
+    with service.dataset.redis.client() as client:
+        keys = list(client.scan_iter(f"alsolike:{{}}:{service.name}:*"))
+        values = [getattr(client, readers.get(client.type(key), "type"))(key) for key in keys]
+    return repr((keys, values))
+
+
+def test_a_deleted_user_is_gone_from_every_version_and_an_old_export_does_not_bring_them_back(service):
+    likes = F | {"private-person": "BE"}
+    service.train(likes)
+    service.train(likes)
+    service.record("private-person", "C")
+    assert "private-person" in everything_in_redis(service)
+    service.delete_user("private-person")
+    assert service.recommend(user_id="private-person").unknown_user
+    assert "private-person" not in everything_in_redis(service)
+    assert service.train(likes).deleted_users_rows == 2
+    assert "private-person" not in everything_in_redis(service)
+    assert pairs(service.similar("E")) == [("D", 0.7746)]
+    service.record("private-person", "A")
+    service.train(likes)
+    assert ids(service.recommend(user_id="private-person")) == ["B", "C", "D"]
+
+
+def test_rows_and_events_from_after_a_deletion_start_a_fresh_history(service):
+    train_plays(service, PLAYS)
+    service.delete_user("u")
+    service.record("u", "A", "count", seconds=MONDAY + 5)
+    assert service.recommend(user_id="u").unknown_user
+    train_plays(service, [*PLAYS, ("u", "A", 7, int(time.time()) + 5)])
+    assert total_of_a(service) == 7
+
+
+def test_a_full_log_is_refused_and_keeps_what_it_has(service, monkeypatch):
+    service.train(F)
+    service.record("new", "A")
+    monkeypatch.setattr(feedback, "MAX_LOG_BYTES", 80)
+    code, message = failure(service.record, "new", "B")
+    assert (code, "limit" in message) == ("FAILED_PRECONDITION", True)
+    assert ids(service.recommend(user_id="new")) == ["B", "C", "D"]

@@ -6,6 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 demo: .venv/installed redis
 	@$(BIN)/alsolike demo $${FILE:+-- "$$FILE"}
+	@echo "To put alsolike on your PATH first, run: . .venv/bin/activate"
 
 test: .venv/installed-test redis
 	$(BIN)/pytest $(ARGS)

@@ -10,6 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from alsolike.server.backend import Backend
+from alsolike.server.backlog import Backlog, queue_options
 from alsolike.server.cache import ListCache
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import ServerError
@@ -27,7 +28,6 @@ from alsolike.v1 import recommender_pb2 as pb
 SERVICE = pb.DESCRIPTOR.services_by_name["RecommenderService"].full_name
 STOP_SECONDS = 8.0
 _OPTIONS = (
-    ("grpc.so_reuseport", 1),  # `addresses.reserve` has made sure that only our own workers share the port
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     ("grpc.max_connection_age_ms", 10 * 60 * 1000),  # callers then reconnect, and so find new workers and replicas
 )
@@ -35,7 +35,7 @@ _STATUS = {True: health_pb2.HealthCheckResponse.SERVING, False: health_pb2.Healt
 
 
 def _grpc_server(
-    config: ServerConfig, metrics: Metrics, reading: Reading, search: Search, writing: Writing
+    config: ServerConfig, handlers: Handlers, reading: Reading, search: Search, writing: Writing
 ) -> grpc.aio.Server:
     reads = {
         "SimilarItems": reading.similar_items,
@@ -49,9 +49,10 @@ def _grpc_server(
         "DeleteUser": writing.delete_user,
         "UpdateItems": writing.update_items,
     }
-    handlers = Handlers(config, metrics)
     methods = {name: handlers.wrap(name, method, name in writes) for name, method in (reads | writes).items()}
-    server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler(SERVICE, methods)], options=_OPTIONS)
+    # `addresses.reserve` has made sure that no other server has a port that workers share.
+    options = [*_OPTIONS, *queue_options(config.max_calls), ("grpc.so_reuseport", int(config.workers > 1))]
+    server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler(SERVICE, methods)], options=options)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:
         if credentials := tls_credentials(config):
@@ -72,14 +73,22 @@ async def work(config: ServerConfig, redis_url: str, stop: asyncio.Event, report
         registry = Registry(backend, cache, metrics.tallies)
         await registry.start()
         reading, search = Reading(registry, cache, metrics), Search(registry)
-        server = _grpc_server(config, metrics, reading, search, Writing(backend, registry))
+        handlers = Handlers(config, metrics, backlog := Backlog(config.max_calls))
+        server = _grpc_server(config, handlers, reading, search, Writing(backend, registry))
+        if config.page:
+            from alsolike.server.page.answers import Answers
+            from alsolike.server.page.web import serving_page
+
+            answers = Answers(backend, registry, reading, search)
+            await stack.enter_async_context(serving_page(config.page, config, answers))
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE, _STATUS[serving := bool(registry.models)])
         gc.collect()
         gc.freeze()  # a full collection would otherwise walk all of Numba's objects while calls wait
-        await server.start()
         stack.push_async_callback(server.stop, STOP_SECONDS)
+        await stack.enter_async_context(backlog.watching(server))
+        await server.start()
         stack.push_async_callback(checks.enter_graceful_shutdown)
         while not stop.is_set():
             models = {name: (model.version, model.manifest.created_at) for name, model in registry.models.items()}

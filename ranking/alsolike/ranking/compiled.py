@@ -5,7 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -19,6 +20,7 @@ Int64s = NDArray[np.int64]
 int64 = cast(Callable[[Any], int], np.int64)
 float64 = cast(Callable[[Any], float], np.float64)
 
+Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -38,3 +40,29 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """As `helper`, for a small function in a hot loop: inlining spares the reference counting of its arrays."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def _without_owners(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)
+        return array._getvalue()
+    for n, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        part = _without_owners(context, builder, member, builder.extract_value(value, n))
+        value = builder.insert_value(value, part, n)
+    return value
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _borrowed(typing_context: Any, kind: Any) -> Any:
+    return kind(kind), lambda context, builder, _, values: _without_owners(context, builder, kind, values[0])
+
+
+@inlined
+def borrowed(arrays: Value) -> Value:
+    """The same array, or nested tuple of arrays, without reference counts. The original must outlive it.
+
+    Numba counts references with an atomic instruction whenever an array is passed on, which dominates a short call.
+    """
+    result: Value = _borrowed(arrays)
+    return result

@@ -6,7 +6,7 @@ import numpy as np
 
 from alsolike.ranking.compiled import Float32s, Float64s, Int32s, helper, int64
 from alsolike.ranking.lists import Lists
-from alsolike.ranking.scoring import BLOCKED, NEIGHBORHOOD_SIZE, SUM, UNTOUCHED, Profile, Workspace, merge, score
+from alsolike.ranking.scoring import BLOCKED, NEIGHBORHOOD_SIZE, SUM, UNTOUCHED, Profile, Workspace, score
 from alsolike.ranking.selection import Attributes, Filters, best_after, passes, precedes, take_place
 from alsolike.ranking.weighting import DISLIKED
 
@@ -69,10 +69,8 @@ def _add_fill(
     """
     floor = 0.0
     for n, item in enumerate(reached):
-        if np.isnan(scores[n]):
-            sums[item] = UNTOUCHED
-        else:
-            floor = min(floor, scores[n])
+        if scores[n] > UNTOUCHED:
+            floor, sums[item] = min(floor, scores[n]), BLOCKED
     # Under a cap there is no telling how many will find a place, and those of earlier pages use places up too.
     capped = filters.max_per_category > 0
     room = len(reached) + (len(popularity.items) if capped else query.limit)
@@ -88,6 +86,8 @@ def _add_fill(
         if wanted and sums[item] == UNTOUCHED and passes(attributes, filters, item):
             all_items[count], all_scores[count] = item, filler
             count += 1
+    for item in reached:
+        sums[item] = UNTOUCHED
     return all_items[:count], all_scores[:count], floor
 
 
@@ -134,14 +134,12 @@ def rank(
     """Rank the neighbours of a profile's likes. Every list that the scoring reads must be in `lists`."""
     sums = workspace.sums
     _mark(sums, profile, excluded, query.allow_repeats, BLOCKED)
-    reached = merge(lists, profile, sums)
-    scores = score(lists, totals, profile, query.scoring, query.neighborhood_size, reached, workspace)
-    items, floor = reached, -np.inf
+    items, scores = score(lists, totals, profile, query.scoring, query.neighborhood_size, workspace)
+    floor = -np.inf
     if query.fill:
-        items, scores, floor = _add_fill(reached, scores, popularity, attributes, filters, query, sums)
+        _mark(sums, profile, excluded, query.allow_repeats, BLOCKED)  # merging has cleared those that it met
+        items, scores, floor = _add_fill(items, scores, popularity, attributes, filters, query, sums)
     items, scores = _select(items, scores, attributes, filters, query)
-    for item in reached:
-        sums[np.uint32(item)] = UNTOUCHED
     _mark(sums, profile, excluded, query.allow_repeats, UNTOUCHED)
     scored = 0
     for value in scores:

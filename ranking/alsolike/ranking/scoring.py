@@ -74,26 +74,32 @@ def absent_lists(lists: Lists, profile: Profile, scoring: int, size: int, places
 
 
 @helper
-def merge(lists: Lists, profile: Profile, sums: Float64s) -> Int32s:
-    """Add each like's list, times its weight, into `sums`. Returns the items reached, but for the BLOCKED ones."""
+def merge(lists: Lists, profile: Profile, sums: Float64s) -> tuple[Int32s, Float64s]:
+    """Every entry of the likes' lists: its item, and the sum over likes of weight times similarity to that item.
+
+    The sum is UNTOUCHED where an item comes again, and BLOCKED where it is so marked. Leaving those entries in is
+    quicker than closing the gaps, as no address then depends on a value that is still being loaded.
+    """
     starts, lengths, neighbors, scores = lists
     entries = 0
-    for item in profile.items:
-        entries += lengths[item]
-    reached = np.empty(min(entries, len(sums)) + 1, np.int32)
+    for n, like in enumerate(profile.items):
+        entries += lengths[like] * (profile.weights[n] > 0)
+    items, merged = np.empty(entries, np.int32), np.empty(entries)
     count = np.uint64(0)  # unsigned indices spare Numba's test for a negative one
     for n, like in enumerate(profile.items):
         weight = np.float64(profile.weights[n])
         if weight > 0:
-            for entry in range(np.uint64(starts[like]), np.uint64(starts[like] + lengths[like])):
-                # Whether an item is new is a coin toss, so this is written without a branch to mispredict.
-                item = np.uint32(neighbors[entry])
-                old = sums[item]
-                new = old == UNTOUCHED
-                reached[count] = item
-                count += np.uint64(new)
-                sums[item] = weight * scores[entry] + (0.0 if new else old)
-    return reached[:count]
+            start, length = np.uint64(starts[like]), np.uint64(lengths[like])
+            for rank in range(length):
+                items[count + rank], merged[count + rank] = neighbors[start + rank], weight * scores[start + rank]
+            count += length
+    for n in range(entries):
+        item = np.uint32(items[n])
+        sums[item] = merged[n] + (0.0 if sums[item] == UNTOUCHED else sums[item])
+    for n in range(entries):
+        item = np.uint32(items[n])
+        merged[n], sums[item] = sums[item], UNTOUCHED
+    return items, merged
 
 
 @helper
@@ -164,21 +170,25 @@ def _totals_within(lists: Lists, members: Int32s, reached: Int32s, places: Int32
 
 @helper
 def score(
-    lists: Lists, totals: Float32s, profile: Profile, scoring: int, size: int, reached: Int32s, workspace: Workspace
-) -> Float64s:
-    """The score of each item that `merge` reached; NaN for one that this scoring does not rank."""
+    lists: Lists, totals: Float32s, profile: Profile, scoring: int, size: int, workspace: Workspace
+) -> tuple[Int32s, Float64s]:
+    """The neighbours of the likes, and their scores. An entry whose score is not finite is to be passed over."""
     sums, places = workspace
+    items, scores = merge(lists, profile, sums)
+    if scoring == SUM:
+        return items, scores
+    count = 0
+    for n, item in enumerate(items):
+        items[count], scores[count] = item, scores[n]
+        count += scores[count] > UNTOUCHED
+    items, scores = items[:count], scores[:count]
     if scoring == WEIGHTED_AVERAGE:
-        return predict(lists, profile, reached, places)
-    scores = np.empty(len(reached))
-    for n in range(len(reached)):
-        scores[n] = sums[np.uint32(reached[n])]
+        return items, predict(lists, profile, items, places)
+    length = _length(profile.weights)
     if scoring == NORMALIZED:
-        length = _length(profile.weights)
-        for n in range(len(reached)):
-            scores[n] /= length * totals[reached[n]]
-    elif scoring == NEIGHBORHOOD:
-        length = _length(profile.weights)
-        for n, total in enumerate(_totals_within(lists, neighborhood(lists, profile, size, places), reached, places)):
+        for n, item in enumerate(items):
+            scores[n] /= length * totals[item]
+    else:
+        for n, total in enumerate(_totals_within(lists, neighborhood(lists, profile, size, places), items, places)):
             scores[n] /= length * total
-    return scores
+    return items, scores

@@ -7,6 +7,7 @@ import numpy as np
 from alsolike.ranking.compiled import Flags, Float64s, Int32s, Int64s, helper, inlined
 
 NO_ITEMS = np.empty(0, np.int32)
+_LOWEST = float(np.finfo(np.float64).min)
 
 
 class Attributes(NamedTuple):
@@ -106,10 +107,10 @@ def best_after(
 ) -> tuple[Int32s, Float64s]:
     """In order, the first `limit` items that pass the filters and rank behind (`after_score`, `after_item`)."""
     size = max(min(limit, len(items)), 1)
-    best_items, best_scores = np.zeros(size, np.int32), np.full(size, -np.inf)
-    count, worst = 0, -np.inf
+    best_items, best_scores = np.zeros(size, np.int32), np.full(size, _LOWEST)
+    count, worst = 0, _LOWEST
     for n in range(len(items)):
-        # Nearly every candidate fails this one comparison, so the filters run for only a few. So does a NaN.
+        # Nearly every candidate fails this one comparison, so the filters run for only a few. So do NaN and -inf.
         if scores[n] >= worst:
             item, score = items[n], scores[n]
             if (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Bytes, Float32s, Float64s, Int32s, Int64s, compiled, helper, int64
+from alsolike.ranking.compiled import Bytes, Float32s, Float64s, Int32s, Int64s, borrowed, compiled, helper, int64
 from alsolike.ranking.explain import Reasons, explain, no_reasons
 from alsolike.ranking.history import History, profile_of
 from alsolike.ranking.lists import Lists
@@ -113,14 +113,14 @@ def answer(
     explaining: bool,
 ) -> tuple[int, Bytes]:
     """An outcome and, with it, the response or else the int32 rows of the lists to fetch before trying again."""
-    source, context, request = boxed_source.value, boxed_context.value, np.frombuffer(message, np.uint8)
+    source, context, request = boxed_source.value, boxed_context.value, borrowed(np.frombuffer(message, np.uint8))
     lists, places, predicting = source.lists, source.workspace.places, source.weighting.feedback == RATINGS
     starts, ends, values = wire.read_likes(request, source.similar, like_count)
     if not _valid(starts, ends, values):
-        return BAD_LIKE, request[:0]
+        return BAD_LIKE, np.empty(0, np.uint8)
     likes = find_all(source.vocabulary, request, starts, ends)
     if source.similar and likes[0] < 0:
-        return UNKNOWN_ITEM, request[:0]
+        return UNKNOWN_ITEM, np.empty(0, np.uint8)
     profile = profile_of(source.weighting, context.history, likes, values.astype(np.float32))
     absent = absent_lists(lists, profile, scoring, neighborhood_size, places)
     if len(absent):

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from numba.core import types
 from numba.experimental import structref
 
-from alsolike.ranking.compiled import compiled
+from alsolike.ranking.compiled import borrowed, compiled
 
 Value = TypeVar("Value")
 
@@ -19,14 +19,14 @@ class _BoxType(types.StructRef):  # type: ignore[misc]
 
 
 class Box(structref.StructRefProxy, Generic[Value]):  # type: ignore[misc]
-    """`value` can be read in compiled code only."""
+    """`value` can be read in compiled code only, and is valid while the box lives."""
 
     value: Value
 
 
-structref.define_proxy(Box, _BoxType, ["value"])
+structref.define_proxy(Box, _BoxType, ["value", "owner"])
 
 
 @compiled
 def box(value: Any) -> Box[Any]:
-    return Box(value)
+    return Box(borrowed(value), value)

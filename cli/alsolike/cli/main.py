@@ -1,5 +1,6 @@
 """The `alsolike` command. Each subcommand imports what it needs when it runs, so that all of them start quickly."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -32,5 +33,11 @@ def _about(
 
 
 def main() -> None:
-    with plain_failures():
-        app(prog_name="alsolike")
+    # Loading Numba makes a great many lasting objects. Searching them for garbage, on the way in and again on the
+    # way out, would take a quarter of a small run.
+    gc.set_threshold(100_000)
+    try:
+        with plain_failures():
+            app(prog_name="alsolike")
+    finally:
+        gc.freeze()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled, helper
+from alsolike.jit import Float32s, Float64s, Int32s, Int64s, compiled, helper
 from alsolike.ranking.history import History, profile_of
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.rank import Popularity, Query, rank

@@ -1,68 +1,33 @@
-"""The one way that this project compiles a function, and the array types that compiled code passes around."""
+"""Moved: import these from `alsolike.jit`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from alsolike.jit import (
+    Bytes,
+    Flags,
+    Float32s,
+    Float64s,
+    Function,
+    Int32s,
+    Int64s,
+    borrowed,
+    compiled,
+    float64,
+    helper,
+    inlined,
+    int64,
+)
 
-import numba
-import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic, register_jitable
-from numpy.typing import NDArray
-
-Bytes = NDArray[np.uint8]
-Flags = NDArray[np.bool_]
-Float32s = NDArray[np.float32]
-Float64s = NDArray[np.float64]
-Int32s = NDArray[np.int32]
-Int64s = NDArray[np.int64]
-
-# Casts for compiled code, where an `int` and a `float` are these types.
-int64 = cast(Callable[[Any], int], np.int64)
-float64 = cast(Callable[[Any], float], np.float64)
-
-Value = TypeVar("Value")
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def compiled(function: Function) -> Function:
-    """Compile on first call and cache on disk. The GIL is released, so plain threads run kernels in parallel."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def helper(function: Function) -> Function:
-    """For a function that only compiled code calls. Without an entry from Python it compiles several times faster."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
-
-
-def inlined(function: Function) -> Function:
-    """As `helper`, for a small function in a hot loop: inlining spares the reference counting of its arrays."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def _without_owners(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, value)
-        array.meminfo = cgutils.get_null_value(array.meminfo.type)
-        return array._getvalue()
-    for n, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
-        part = _without_owners(context, builder, member, builder.extract_value(value, n))
-        value = builder.insert_value(value, part, n)
-    return value
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _borrowed(typing_context: Any, kind: Any) -> Any:
-    return kind(kind), lambda context, builder, _, values: _without_owners(context, builder, kind, values[0])
-
-
-@inlined
-def borrowed(arrays: Value) -> Value:
-    """The same array, or nested tuple of arrays, without reference counts. The original must outlive it.
-
-    Numba counts references with an atomic instruction whenever an array is passed on, which dominates a short call.
-    """
-    result: Value = _borrowed(arrays)
-    return result
+__all__ = [
+    "Bytes",
+    "Flags",
+    "Float32s",
+    "Float64s",
+    "Function",
+    "Int32s",
+    "Int64s",
+    "borrowed",
+    "compiled",
+    "float64",
+    "helper",
+    "inlined",
+    "int64",
+]

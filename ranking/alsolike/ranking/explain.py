@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float64s, Int32s, Int64s, float64, helper
+from alsolike.jit import Float64s, Int32s, Int64s, float64, helper
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.rank import Ranking
 from alsolike.ranking.scoring import WEIGHTED_AVERAGE, Profile, links

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Float32s, Int32s, Int64s, compiled, float64, helper, inlined, int64
+from alsolike.jit import Flags, Float32s, Int32s, Int64s, compiled, float64, helper, inlined, int64
 from alsolike.ranking.scoring import Profile
 from alsolike.ranking.weighting import COUNTS, DISLIKED, LIKES, NO_TIME, RATINGS, SEEN, Weighting, weigh
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 
 ABSENT = -1
 

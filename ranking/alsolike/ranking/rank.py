@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, helper, int64
+from alsolike.jit import Float32s, Float64s, Int32s, helper, int64
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.scoring import BLOCKED, NEIGHBORHOOD_SIZE, SUM, UNTOUCHED, Profile, Workspace, score
 from alsolike.ranking.selection import Attributes, Filters, best_after, passes, precedes, take_place

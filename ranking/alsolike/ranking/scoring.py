@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, helper, inlined
+from alsolike.jit import Float32s, Float64s, Int32s, helper, inlined
 from alsolike.ranking.lists import ABSENT, Lists
 from alsolike.ranking.weighting import DISLIKED
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Float64s, Int32s, Int64s, helper, inlined
+from alsolike.jit import Flags, Float64s, Int32s, Int64s, helper, inlined
 
 NO_ITEMS = np.empty(0, np.int32)
 _LOWEST = float(np.finfo(np.float64).min)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Bytes, Int32s, Int64s, compiled, inlined
+from alsolike.jit import Bytes, Int32s, Int64s, compiled, inlined
 
 UNKNOWN = -1
 

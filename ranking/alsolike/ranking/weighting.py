@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Int64s, compiled, inlined
+from alsolike.jit import Float32s, Int64s, compiled, inlined
 
 LIKES, COUNTS, RATINGS = range(3)
 FEEDBACK_CODES = {"likes": LIKES, "counts": COUNTS, "ratings": RATINGS}

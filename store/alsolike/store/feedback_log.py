@@ -8,9 +8,8 @@ import struct
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from alsolike.store.listpack import Bytes, Int32s, Int64s, compiled, int64
+from alsolike.jit import Bytes, Float32s, Int32s, Int64s, compiled, inlined, int64
 
 # A record is a kind, a time in Unix microseconds, a value, an event id, and the length of the text that follows.
 HEADER = struct.Struct("<BqfqH")
@@ -39,7 +38,7 @@ class Log(NamedTuple):
     item_starts: Int64s
     item_ends: Int64s
     kinds: Int32s
-    values: NDArray[np.float32]
+    values: Float32s
     times: Int64s
     ids: Int64s
     user_id: Bytes  # empty where the log is only a tombstone
@@ -60,7 +59,7 @@ def decode_log(log: bytes) -> Log:
     return _decode(np.frombuffer(bytearray(log), np.uint8))
 
 
-@compiled
+@inlined
 def _number(data: Bytes, position: int, width: int) -> int:
     number = 0
     for byte in range(width):

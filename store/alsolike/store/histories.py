@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alsolike.jit import Int64s
 from alsolike.store.connection import Command
 from alsolike.store.errors import DataLossError
 from alsolike.store.keys import Dataset, history_bucket
@@ -30,7 +31,7 @@ def history_commands(
     version: str,
     layout: HistoryLayout,
     user_ids: Sequence[bytes],
-    spans: tuple[NDArray[np.int64], NDArray[np.int64]],
+    spans: tuple[Int64s, Int64s],
     entries: NDArray[Any],
 ) -> Iterator[Command]:
     """Store `entries[spans[0][n]:spans[1][n]]` for each user n, and mark every bucket."""

@@ -4,8 +4,8 @@ import io
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 
+from alsolike.jit import Bytes, Float32s, Int32s, Int64s
 from alsolike.store.errors import DataLossError
 from alsolike.store.keys import Dataset
 from alsolike.store.manifest import Manifest
@@ -13,25 +13,25 @@ from alsolike.store.manifest import Manifest
 _PART_BYTES = 1 << 20
 
 # Many strings as (offsets, bytes): string n is bytes[offsets[n]:offsets[n + 1]].
-FlatTexts = tuple[NDArray[np.int64], NDArray[np.uint8]]
+FlatTexts = tuple[Int64s, Bytes]
 
 
 @dataclass(frozen=True)
 class ItemTable:
-    id_offsets: NDArray[np.int64]
-    id_bytes: NDArray[np.uint8]
-    title_offsets: NDArray[np.int64]
-    title_bytes: NDArray[np.uint8]
-    category_offsets: NDArray[np.int64]
-    categories: NDArray[np.int32]
-    category_name_offsets: NDArray[np.int64]
-    category_name_bytes: NDArray[np.uint8]
-    like_counts: NDArray[np.int32]
-    totals: NDArray[np.float32]  # empty where the method has none
-    similar_lengths: NDArray[np.int32]  # an empty list has no key, so these tell it from a lost one
-    recommend_lengths: NDArray[np.int32]  # empty where Recommend reads the similar lists
+    id_offsets: Int64s
+    id_bytes: Bytes
+    title_offsets: Int64s
+    title_bytes: Bytes
+    category_offsets: Int64s
+    categories: Int32s
+    category_name_offsets: Int64s
+    category_name_bytes: Bytes
+    like_counts: Int32s
+    totals: Float32s  # empty where the method has none
+    similar_lengths: Int32s  # an empty list has no key, so these tell it from a lost one
+    recommend_lengths: Int32s  # empty where Recommend reads the similar lists
 
-    def lengths(self, kind: str) -> NDArray[np.int32]:
+    def lengths(self, kind: str) -> Int32s:
         return self.similar_lengths if kind == "similar" else self.recommend_lengths
 
 

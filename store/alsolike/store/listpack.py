@@ -4,18 +4,10 @@ A payload is a type byte, a length, a listpack of (member, score) pairs in ascen
 and a CRC-64. Redis 7 and later, and Valkey, accept it.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Int32s = NDArray[np.int32]
-Int64s = NDArray[np.int64]
-int64 = cast(Callable[[Any], int], np.int64)
-Function = TypeVar("Function", bound=Callable[..., Any])
+from alsolike.jit import Bytes, Float32s, Int32s, Int64s, compiled, inlined, int64
 
 _SORTED_SET_LISTPACK = 17
 _DUMP_VERSION = 10
@@ -23,10 +15,6 @@ _HEADER_BYTES = 12
 _TRAILER_BYTES = 11
 _SCORE_BYTES = 6
 _WORD = 8
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, forceinline=True)(function))
 
 
 def _crc_tables() -> NDArray[np.uint64]:
@@ -43,7 +31,7 @@ def _crc_tables() -> NDArray[np.uint64]:
 _CRC_TABLES = _crc_tables()
 
 
-@compiled
+@inlined
 def _checksum(data: Bytes, start: int, end: int) -> np.uint64:
     """`start` is a multiple of eight."""
     crc, low_byte = np.uint64(0), np.uint64(0xFF)
@@ -57,7 +45,7 @@ def _checksum(data: Bytes, start: int, end: int) -> np.uint64:
     return crc
 
 
-@compiled
+@inlined
 def _put(out: Bytes, position: int, value: int, width: int) -> int:
     """Little-endian."""
     for byte in range(width):
@@ -65,7 +53,7 @@ def _put(out: Bytes, position: int, value: int, width: int) -> int:
     return position + width
 
 
-@compiled
+@inlined
 def _put_integer(out: Bytes, position: int, value: int) -> int:
     """An entry for a 32-bit integer. Every entry ends with its own size, so that Redis can walk backwards."""
     width = 2 + (abs(value) >= 1 << 15) + (abs(value) >= 1 << 23)
@@ -74,7 +62,7 @@ def _put_integer(out: Bytes, position: int, value: int) -> int:
     return _put(out, position + 1 + width, 1 + width, 1)
 
 
-@compiled
+@inlined
 def _as_integer(text: Bytes) -> int:
     """The number that the text spells with up to nine digits and no leading zero, or -1."""
     if not 0 < len(text) <= 9 or (text[0] == ord("0") and len(text) > 1):
@@ -115,7 +103,7 @@ def encode_members(offsets: Int64s, data: Bytes) -> tuple[Int64s, Bytes]:
 
 
 @compiled
-def flipped(scores: NDArray[np.float32], starts: Int64s, lengths: Int32s) -> Int64s:
+def flipped(scores: Float32s, starts: Int64s, lengths: Int32s) -> Int64s:
     """The positions of each list's entries with the order of scores reversed and the order within ties kept.
 
     That turns our order (best first, ties by ascending id) into Redis's, and Redis's into ours.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from alsolike.jit import Bytes, Float32s, Int32s, Int64s
 from alsolike.store.connection import Command
 from alsolike.store.errors import DataLossError, FullError, StoreError, UnavailableError
 from alsolike.store.item_table import FlatTexts
@@ -17,7 +18,7 @@ from alsolike.store.listpack import build_payloads, encode_members, flipped
 _SEPARATOR = 0xFF  # never a byte of UTF-8
 
 # (starts, lengths, neighbours, scores): list n has `lengths[n]` entries from `starts[n]`, best first.
-FlatLists = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]
+FlatLists = tuple[Int64s, Int32s, Int32s, Float32s]
 
 
 class ListEncoder:
@@ -70,10 +71,10 @@ def accepts_restore(dataset: Dataset, version: str) -> bool:
 class StoredLists(NamedTuple):
     """Adjacent lists, each best first. Entry n's id is `data[starts[n]:ends[n]]`."""
 
-    data: NDArray[np.uint8]
-    starts: NDArray[np.int64]
-    ends: NDArray[np.int64]
-    scores: NDArray[np.float32]
+    data: Bytes
+    starts: Int64s
+    ends: Int64s
+    scores: Float32s
 
     def ids(self) -> list[bytes]:
         data = self.data.tobytes()
@@ -81,7 +82,7 @@ class StoredLists(NamedTuple):
 
 
 def read_lists(
-    dataset: Dataset, version: str, kind: str, items: Sequence[bytes], lengths: NDArray[np.int32], scale: float
+    dataset: Dataset, version: str, kind: str, items: Sequence[bytes], lengths: Int32s, scale: float
 ) -> StoredLists:
     """The items' lists in one round trip. One that lacks the length that the item table gives it is an error."""
     prefix = dataset.list_prefix(version, kind)

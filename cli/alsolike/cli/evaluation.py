@@ -1,0 +1,85 @@
+"""`alsolike evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from alsolike.cli.call_options import with_options
+from alsolike.cli.options import Json, option
+from alsolike.cli.output import print_json, print_table, say, warn
+from alsolike.cli.progress import show_progress
+from alsolike.cli.train_options import METHOD_HELP, Items, item_columns, model_settings, read_options
+
+if TYPE_CHECKING:
+    from alsolike.trainer.reading import ReadOptions
+    from alsolike.trainer.settings import Settings
+
+app = typer.Typer()
+
+
+@app.command()
+@with_options(reading=read_options, settings=model_settings, columns=item_columns)
+def evaluate(
+    files: Annotated[list[str], typer.Argument(help="Files or globs.", metavar="FILE...")],
+    *,
+    methods: Annotated[
+        list[str] | None,
+        option("--method", f"One or more, between commas: {METHOD_HELP}", metavar="NAMES", rich_help_panel="Model"),
+    ] = None,
+    settings: "Settings",
+    reading: "ReadOptions",
+    items: Items = None,
+    columns: dict[str, str | None],
+    test: Annotated[str | None, option("--test", "Test on this file, not on held-out rows.", metavar="FILE")] = None,
+    test_share: Annotated[
+        float | None, option("--test-share", "How much of each user to hold out. Default: 0.2.", metavar="X")
+    ] = None,
+    at: Annotated[int, option("--at", "The length of the lists that are scored.", metavar="N")] = 20,
+    seed: Annotated[int, option("--seed", "For the split, where there are no times.", metavar="N")] = 0,
+    scoring: Annotated[
+        Literal["sum", "normalized", "neighborhood", "weighted-average"], option("--scoring", "As in Recommend.")
+    ] = "sum",
+    user_based: Annotated[bool, option("--user-based", "Add user-based collaborative filtering.")] = False,
+    report: Annotated[Path | None, option("--report", "Write an HTML page with plots.", metavar="FILE.html")] = None,
+    json: Json = False,
+) -> None:
+    """Measure how well methods recommend on your data, beside popularity. Redis is not used."""
+    from alsolike.trainer import evaluation
+    from alsolike.trainer.comparing import settings_for
+    from alsolike.trainer.reading import read_catalogue, read_events
+    from alsolike.trainer.similarity import RATING_METHODS
+    from alsolike.trainer.summary import as_options
+
+    if test and test_share is not None:
+        raise typer.BadParameter("--test-share has no effect with --test")
+    names = [name.strip() for name in ",".join(methods or ["cosine"]).split(",") if name.strip()]
+    protocol: dict[str, Any] = {"at": at, "scoring": scoring, "seed": seed}
+    protocol |= {} if test_share is None else {"test_share": test_share}
+    compared = settings_for(names, settings)
+    evaluation.check(compared, **protocol)
+    if any(name in RATING_METHODS for name in names):
+        reading = replace(reading, default_feedback="ratings")
+    with show_progress() as progress:
+        catalogue = read_catalogue(items, reading.encoding, **columns)[0] if items else None
+        events, how_read = read_events(files, reading, progress)
+        notes, tested = how_read.describe(), None
+        if test:
+            tested, how_read = read_events([test], replace(reading, default_feedback=events.feedback), progress)
+            notes += how_read.describe()
+        found = evaluation.evaluate(
+            events, compared, test=tested, user_based=user_based, catalogue=catalogue, progress=progress, **protocol
+        )
+    for line in notes:
+        warn(line)
+    if json:
+        print_json(found.to_json())
+    else:
+        header, *rows = found.table()
+        print_table(header, rows)
+        winners = [f"auto chose: {as_options(row.settings)}" for row in found.results if row.name.startswith("auto")]
+        for line in ("", *found.describe(), *winners):
+            say(line)
+    if report:  # last, so that a bad path does not cost the figures
+        evaluation.write_report(found, report)

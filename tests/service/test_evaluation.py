@@ -1,0 +1,42 @@
+"""An offline figure must describe what is served."""
+
+import numpy as np
+import pytest
+
+from alsolike.ranking.scoring import SCORINGS
+from alsolike.trainer.evaluation.contenders import run_method
+from alsolike.trainer.evaluation.splitting import with_test
+from alsolike.trainer.progress import silent
+from alsolike.trainer.reading import read_events
+from tests.harness import ids, job_of, write_rows
+
+
+@pytest.mark.parametrize(
+    ("column", "scoring", "options"),
+    [
+        ("plays", "sum", {"half_life": 50_000}),
+        ("plays", "sum", {"method": "learned"}),
+        ("plays", "neighborhood", {"neighbors": 15}),
+        ("rating", "normalized", {"method": "jaccard"}),
+        ("rating", "weighted-average", {"method": "pearson"}),
+    ],
+)
+def test_evaluation_ranks_as_the_server_does(service, column, scoring, options):
+    rng = np.random.default_rng(0)
+
+    def table(name, count):
+        rows = zip(
+            *(rng.integers(1, top, count) for top in (80, 60, 6)),
+            1_700_000_000 + rng.integers(10**5, size=count),
+            strict=True,
+        )
+        return write_rows(service.folder / name, ("user", "item", column, "timestamp"), rows)
+
+    training, test = table("train.csv", 1500), table("test.csv", 300)
+    service.train(training, **options)
+    split, _ = with_test(*(read_events([str(path)])[0] for path in (training, test)), None)
+    rankings = run_method(split, job_of(**options).settings, 20, SCORINGS[scoring], silent).rankings.items
+    assert len(split.users) > 50
+    for user, ranking in zip(split.users, rankings, strict=True):
+        served = service.recommend(user_id=split.training.user_ids.at(user), scoring=SCORINGS[scoring], limit=20)
+        assert ids(served) == [split.training.item_ids.at(item) for item in ranking if item >= 0] != []

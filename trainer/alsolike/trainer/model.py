@@ -1,32 +1,67 @@
 """From users' histories to a model: weigh the values, apply the support rules, fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alsolike.ranking.compiled import Int32s
 from alsolike.ranking.weighting import FEEDBACK_CODES, NO_TIME, Weighting, weigh_all
-from alsolike.trainer import similarity
-from alsolike.trainer.data import Histories, Matrix, Neighbors
+from alsolike.trainer import learning, similarity
+from alsolike.trainer.data import Feedback, Histories, Matrix, Neighbors
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 
+METHODS = (*similarity.METHODS, "learned", "auto")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Settings that `auto` tried, with their Recall@20 and NDCG@20 on the validation split."""
+
+    method: str
+    parameters: dict[str, float]
+    recall: float
+    ndcg: float
+    seconds: float
+
 
 @dataclass(frozen=True)
 class Model:
-    settings: Settings  # with the method's defaults filled in
+    settings: Settings  # with the method's defaults filled in; after `auto`, the winner's
     weighting: Weighting
     similar: Neighbors  # what SimilarItems reads
     recommend: Neighbors | None  # what Recommend merges, where that is not `similar`
     like_counts: Int32s
     support: similarity.SupportReport
+    trials: tuple[Trial, ...] = ()
 
 
 def check(settings: Settings) -> Settings:
     """Refuse bad settings before any file is read, and fill in the method's defaults."""
-    return similarity.resolve(settings)
+    if settings.method not in METHODS:
+        raise TrainingError(f"There is no method {settings.method!r}; use one of {', '.join(METHODS)}.")
+    if settings.method == "auto":
+        from alsolike.trainer import tuning
+
+        return tuning.resolve(settings)
+    if settings.time_budget is not None:
+        raise TrainingError(f"--time-budget has no effect on {settings.method}; leave it out, or use --method auto.")
+    return learning.resolve(settings) if settings.method == "learned" else similarity.resolve(settings)
+
+
+def check_feedback(settings: Settings, feedback: Feedback) -> None:
+    if settings.method in similarity.RATING_METHODS and feedback != "ratings":
+        raise TrainingError(
+            f"--method {settings.method} compares ratings, but the input holds {feedback}; "
+            "choose another method, or set --feedback ratings"
+        )
+
+
+def check_likes(count: int) -> None:
+    if not count:
+        raise TrainingError("no row of the input is a like; check --value-column, --feedback and --min-value")
 
 
 def weighting_of(histories: Histories, settings: Settings) -> Weighting:
@@ -72,20 +107,31 @@ def ratings_of(histories: Histories) -> Matrix:
     return ratings if histories.values is None else keep_entries(ratings, np.isfinite(histories.values))
 
 
+def learning_input(histories: Histories, settings: Settings) -> Matrix:
+    """The likes that `learned` regresses on."""
+    weighting = weighting_of(histories, settings)._replace(value_power=settings.parameters["training-value-power"])
+    return similarity.limit_support(likes_of(histories, weighting), learning.similar_settings(settings))[0]
+
+
 def build_model(histories: Histories, settings: Settings, progress: Progress = silent) -> Model:
     settings = check(settings)
-    rating_method = settings.method in similarity.RATING_METHODS
-    if rating_method and histories.feedback != "ratings":
-        raise TrainingError(
-            f"--method {settings.method} compares ratings, but the input holds {histories.feedback}; "
-            "choose another method, or set --feedback ratings"
-        )
+    check_feedback(settings, histories.feedback)
     weighting = weighting_of(histories, settings)
+    if settings.method == "auto":
+        from alsolike.trainer.tuning import tune
+
+        winner, trials = tune(histories, settings, progress)
+        return replace(build_model(histories, winner, progress), trials=trials)
+    if settings.method == "learned":
+        weighting = learning.serving_weighting(weighting, settings)
+        model = build_model(histories, learning.similar_settings(settings), progress)
+        recommend = learning.fit_learned(learning_input(histories, settings), settings, progress)
+        return replace(model, settings=settings, weighting=weighting, recommend=recommend)
     likes = likes_of(histories, weighting)
-    if not len(likes.columns):
-        raise TrainingError("no row of the input is a like; check --value-column, --feedback and --min-value")
+    check_likes(len(likes.columns))
     like_counts = np.zeros(likes.column_count, np.int32)
     np.add.at(like_counts, likes.columns, np.int32(1))
+    rating_method = settings.method in similarity.RATING_METHODS
     user_items, support = similarity.limit_support(ratings_of(histories) if rating_method else likes, settings)
     similar = similarity.fit_similarity(user_items, settings, progress)
     return Model(settings, weighting, similar, None, like_counts, support)

@@ -19,4 +19,5 @@ class Settings:
     min_overlap: int | None = None
     min_similarity: float | None = None
     parameters: Mapping[str, float] = field(default_factory=dict)  # `--param NAME=VALUE`: particular to one method
+    time_budget: float | None = None  # seconds after which `auto` starts no further trial
     threads: int | None = None  # never changes the result

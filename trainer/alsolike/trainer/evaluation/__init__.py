@@ -1,0 +1,7 @@
+"""Measures how well methods recommend on the user's own data. docs/quality.md defines the figures."""
+
+from alsolike.trainer.evaluation.comparison import check, evaluate
+from alsolike.trainer.evaluation.report import write_report
+from alsolike.trainer.evaluation.results import Estimate, Evaluation, Result
+
+__all__ = ["Estimate", "Evaluation", "Result", "check", "evaluate", "write_report"]

@@ -1,0 +1,67 @@
+"""Fits and runs each row of a comparison."""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.ranking.batch import predict_ratings
+from alsolike.ranking.compiled import Float64s
+from alsolike.ranking.scoring import WEIGHTED_AVERAGE
+from alsolike.trainer import similarity
+from alsolike.trainer.evaluation.metrics import mean_ratings
+from alsolike.trainer.evaluation.rankings import Rankings, rank_by_lists, rank_by_popularity, rank_in_chunks
+from alsolike.trainer.evaluation.splitting import Split
+from alsolike.trainer.evaluation.user_based import UserBased
+from alsolike.trainer.model import build_model
+from alsolike.trainer.progress import Progress
+from alsolike.trainer.settings import Settings
+from alsolike.trainer.threads import thread_count
+
+
+class Run(NamedTuple):
+    name: str
+    settings: Settings | None
+    rankings: Rankings
+    predictions: Float64s | None  # of each test rating
+    fit_seconds: float
+
+
+def _rated(split: Split) -> bool:
+    return split.training.feedback == split.test.feedback == "ratings"
+
+
+def run_method(split: Split, settings: Settings, at: int, scoring: int, progress: Progress) -> Run:
+    started = time.perf_counter()
+    model = build_model(split.training, settings, progress)
+    seconds = time.perf_counter() - started
+    neighbors, test = model.recommend or model.similar, split.test
+    rankings = rank_by_lists(neighbors, model.weighting, split, at, settings.threads, scoring, progress)
+    predictions = None
+    if _rated(split):
+        predictions = predict_ratings(neighbors.lists, model.weighting, split.stored, test.offsets, test.items)
+    return Run(settings.method, model.settings, rankings, predictions, seconds)
+
+
+def run_popularity(split: Split, at: int, threads: int | None) -> Run:
+    """Its predicted rating is the item's mean."""
+    training, predictions = split.training, None
+    if _rated(split):
+        predictions = mean_ratings(training.items, training.values, training.item_ids.size)[split.test.items]
+    return Run("popularity", None, rank_by_popularity(split, at, threads), predictions, 0.0)
+
+
+def run_user_based(split: Split, settings: Settings, at: int, scoring: int, progress: Progress) -> Run:
+    """A user's neighbours change with each new like, so finding them counts as part of a query."""
+    if settings.method not in similarity.METHODS:
+        settings = similarity.resolve(replace(settings, method="cosine", parameters={}, time_budget=None))
+    started = time.perf_counter()
+    fitted = UserBased.fit(split.training, settings, progress)
+    seconds = time.perf_counter() - started
+    items, query_seconds = rank_in_chunks(
+        lambda users: fitted.rank(users, at, scoring == WEIGHTED_AVERAGE), split, at, settings.threads, progress
+    )
+    query_seconds += seconds * thread_count(settings.threads) / int(np.count_nonzero(np.diff(split.training.offsets)))
+    predictions = fitted.predict(split.test.offsets, split.test.items) if _rated(split) else None
+    return Run(f"user-based {settings.method}", settings, Rankings(items, query_seconds), predictions, seconds)

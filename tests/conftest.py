@@ -1,4 +1,5 @@
 import itertools
+import os
 from contextlib import closing
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from alsolike.server.serving import serving
 from tests.harness import RedisServer, Service
+from tests.operation.topologies import Cluster
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -17,7 +19,9 @@ _dataset_numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def redis_server(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+    """One Redis or, with TEST_CLUSTER=1 in the environment, a Cluster of three shards."""
+    kind = Cluster if os.environ.get("TEST_CLUSTER") else RedisServer
+    with kind(tmp_path_factory.mktemp("redis")) as server:
         yield server
 
 

@@ -12,11 +12,11 @@ from alsolike.server.cache import ListCache
 from alsolike.server.errors import RefusalError, logger, status_of
 from alsolike.server.limits import checked_dataset
 from alsolike.server.model import Model
-from alsolike.store.errors import StoreError, UnavailableError
+from alsolike.store.errors import UnavailableError
 from alsolike.store.item_table import read_item_table
 from alsolike.store.keys import Dataset
 from alsolike.store.manifest import read_manifest
-from alsolike.store.pointer import Pointer, dataset_names, read_pointer
+from alsolike.store.pointer import Pointer, dataset_names, read_pointer, read_pointers
 
 POLL_SECONDS = 0.25
 _RETRY_SECONDS = 2.0
@@ -137,7 +137,8 @@ class Registry:
 
     def _read_pointers(self) -> dict[str, Pointer]:
         redis = self._backend.redis
-        return {name: read_pointer(Dataset(redis, name)) for name in {*dataset_names(redis), *self._followed}}
+        redis.follow_primary()
+        return read_pointers(redis, {*dataset_names(redis), *self._followed})
 
     async def catch_up(self, name: str) -> None:
         """Apply item changes to every loaded version of a dataset."""
@@ -155,10 +156,11 @@ class Registry:
         backend = self._backend
         try:
             pointers = await asyncio.to_thread(self._read_pointers)
-        except StoreError as error:
+        except Exception as error:  # whatever it is, the cache can still answer
+            reason = status_of(error)[1]
             if not backend.outage:
-                logger.warning("%s; answering only what the cache holds", error)
-            backend.outage = str(error)
+                logger.warning("%s; answering only what the cache holds", reason)
+            backend.outage = reason
             return
         if backend.outage:
             logger.info("Redis is back")
@@ -168,5 +170,7 @@ class Registry:
         for name in pointers:
             try:
                 await self.catch_up(name)
-            except StoreError as error:
-                logger.warning("cannot read the item changes of the dataset %r: %s", name, error)
+            except UnavailableError:
+                return  # the next poll reports it, without a timeout for each dataset first
+            except Exception as error:
+                logger.warning("cannot read the item changes of the dataset %r: %s", name, status_of(error)[1])

@@ -2,39 +2,29 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-import hiredis
 import redis
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.exceptions import ClusterError, ReadOnlyError, RedisClusterException, TryAgainError
 from redis.retry import Retry
 
 from alsolike.store.errors import FullError, StoreError, UnavailableError
+from alsolike.store.pipelines import Command as Command
+from alsolike.store.pipelines import exchange, exchange_with_shards
+from alsolike.store.urls import open_url, without_ignored
 
-Command = tuple[str | bytes | int, ...]
 Client = redis.Redis | redis.RedisCluster
 
-_TEMPORARY = (
-    redis.ConnectionError,
-    redis.TimeoutError,
-    ClusterError,
-    RedisClusterException,
-    ReadOnlyError,
-    TryAgainError,
-)
-_BAD_URL = (
-    "the Redis URL is not valid; write it as redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], rediss://..., "
-    "unix://PATH or redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/SERVICE, with the password percent-encoded"
-)
+_OLDEST = (6, 2)  # the first with ZRANGE BYSCORE
+_UNREACHABLE = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException, TryAgainError)
+_PASSING_REFUSALS = ("BUSY ", "MISCONF ", "NOREPLICAS ")  # another client's script, a full disk, lost replicas
 
 
 class Connection:
-    """Connects on first use and again after a failure. Safe to share between threads. It never repeats a command."""
+    """Connects on first use and again after a failure. Safe to share between threads. It never repeats a write."""
 
     def __init__(self, url: str, timeout: float = 30.0) -> None:
         self._options = {
@@ -47,54 +37,63 @@ class Connection:
         self._url = url
         self._lock = threading.Lock()
         self._client: Client | None = None
-        try:
-            self._first = _open(url, self._options)
-            parts = urlsplit(url)
-        except (ValueError, TypeError):
-            raise StoreError(_BAD_URL) from None  # the library's own message may quote the password
-        self.address = parts.netloc.rpartition("@")[2] or parts.path
+        self._first, self.address = open_url(url, self._options)
 
     @contextmanager
     def client(self) -> Iterator[Any]:
         """The redis-py client, with its exceptions turned into this package's."""
         try:
             yield self._client or self._connect()
-        except redis.AuthenticationError:
-            raise UnavailableError(f"Redis at {self.address} refused the user or password in the URL") from None
-        except _TEMPORARY as error:
-            reason = "no Sentinel names a primary" if "No master found" in str(error) else str(error).rstrip(".")
-            raise UnavailableError(f"cannot reach Redis at {self.address}: {reason}") from None
-        except redis.RedisError as error:
-            if isinstance(error, redis.OutOfMemoryError) or "maxmemory" in str(error):
-                raise FullError(f"Redis at {self.address} is out of memory; raise its maxmemory") from None
-            raise StoreError(f"Redis at {self.address} refused a command: {str(error)[:200]!r}") from None
+        except (redis.RedisError, RedisClusterException) as error:
+            if isinstance(error, ReadOnlyError):  # by now the host name may lead to the new primary
+                self._first.connection_pool.disconnect(inuse_connections=False)
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> StoreError:
+        # Redis quotes the arguments of a command that it does not know, which may be a password or users' data.
+        name, reason = f"Redis at {self.address}", str(error).partition(", with args")[0].rstrip(".")[:200]
+        if isinstance(error, redis.AuthenticationError):
+            return UnavailableError(f"{name} refused the user or password in the URL")
+        if "No master found" in reason:
+            return UnavailableError(f"cannot reach {name}: no Sentinel answers with a primary of that name")
+        if isinstance(error, _UNREACHABLE):
+            return UnavailableError(f"cannot reach {name}: {reason}")
+        if isinstance(error, ReadOnlyError):
+            return UnavailableError(f"{name} is a replica, and takes no writes")
+        if isinstance(error, redis.OutOfMemoryError) or "'maxmemory'" in str(error):
+            return FullError(f"{name} is out of memory; raise its maxmemory")
+        kind = UnavailableError if reason.startswith(_PASSING_REFUSALS) else StoreError
+        return kind(f"{name} refused a command: {reason!r}")
 
     def _connect(self) -> Client:
         with self._lock:
-            if self._client is None:
-                try:
-                    clustered = self._first.info("cluster").get("cluster_enabled")
-                except TypeError:
-                    raise StoreError("the Redis URL has a query parameter that redis-py does not know") from None
-                if clustered:
-                    retry = Retry(NoBackoff(), 1)  # the second try follows a changed map of slots
-                    self._client = redis.RedisCluster.from_url(
-                        self._url, retry=retry, dynamic_startup_nodes=True, **self._options
-                    )
-                    self._first.close()
-                else:
-                    self._client = self._first
+            if self._client is None and self._is_cluster():
+                retry = Retry(NoBackoff(), 1)  # for scans only: the second try follows a changed map of slots
+                self._client = redis.RedisCluster.from_url(without_ignored(self._url), retry=retry, **self._options)
+                self._first.close()
+            self._client = self._client or self._first
             return self._client
+
+    def _is_cluster(self) -> bool:
+        """Also refuses a server that cannot hold models."""
+        try:
+            about = self._first.info()
+        except TypeError:
+            raise StoreError("the Redis URL has a query parameter that redis-py does not know") from None
+        if "sentinel_masters" in about:
+            raise StoreError(f"{self.address} is a Sentinel; give redis+sentinel://{self.address}/SERVICE")
+        version = str(about.get("redis_version"))
+        if version[0].isdecimal() and tuple(map(int, version.split(".")[:2])) < _OLDEST:
+            raise StoreError(f"Redis at {self.address} is version {version}; use 6.2 or later, or Valkey")
+        return bool(about.get("cluster_enabled"))
 
     def run(self, commands: Sequence[Command]) -> list[Any]:
         """Send single-key commands in one round trip and return their replies. They are not atomic together."""
         with self.client() as client:
             if not isinstance(client, redis.RedisCluster):
-                return _checked(_exchange(client, commands))
-            pipeline = client.pipeline()
-            for command in commands:
-                pipeline.execute_command(*command)
-            return _checked(pipeline.execute(raise_on_error=False))  # its own error would quote users' data
+                return _checked(exchange([(client, commands)]))
+            seed = self._first.get_connection_kwargs()
+            return _checked(exchange_with_shards(client, commands, (seed["host"], seed.get("port", 6379))))
 
     def write(self, commands: Sequence[Command]) -> list[Any]:
         """As `run`, for many writes. In a transaction they cost one flush of the append-only file, not one a packet."""
@@ -104,22 +103,23 @@ class Connection:
             return _checked(self.run([("MULTI",), *commands, ("EXEC",)])[-1])
 
     def script(self, source: str, keys: Sequence[bytes], *arguments: str | bytes | int) -> Any:
+        return self.run([("EVAL", source, len(keys), *keys, *arguments)])[0]
+
+    def _on_each(self, name: str, keys: Sequence[bytes]) -> int:
+        """The total that a counting command gives for keys of any slots."""
         with self.client() as client:
-            return client.eval(source, len(keys), *keys, *arguments)
+            clustered = isinstance(client, redis.RedisCluster)
+        return sum(self.run([(name, key) for key in keys] if clustered else [(name, *keys)]))
 
     def count_existing(self, keys: Sequence[bytes]) -> int:
-        with self.client() as client:
-            if isinstance(client, redis.RedisCluster):
-                return sum(self.run([("EXISTS", key) for key in keys]))
-            return int(self.run([("EXISTS", *keys)])[0])
+        return self._on_each("EXISTS", keys)
 
     def unlink_prefix(self, prefix: bytes) -> None:
         """Remove every key under a prefix that holds no wildcard, in batches small enough not to stall Redis."""
         with self.client() as client:
             keys = client.scan_iter(match=prefix + b"*", count=2000)
             while batch := list(islice(keys, 1000)):
-                clustered = isinstance(client, redis.RedisCluster)
-                self.run([("UNLINK", key) for key in batch] if clustered else [("UNLINK", *batch)])
+                self._on_each("UNLINK", batch)
 
     def primaries(self) -> list[redis.Redis]:
         """A client for each server that holds keys."""
@@ -128,54 +128,14 @@ class Connection:
                 return [client.get_redis_connection(node) for node in client.get_primaries()]
             return [client]
 
+    def follow_primary(self) -> None:
+        """Leave a primary that Sentinel has replaced. Until it is told, it takes writes that it will then drop."""
+        if isinstance(pool := self._first.connection_pool, redis.SentinelConnectionPool):
+            with suppress(redis.RedisError):  # the primary may be well while no Sentinel is
+                pool.get_master_address()
+
     def close(self) -> None:
         (self._client or self._first).close()
-
-
-def _open(url: str, options: dict[str, Any]) -> redis.Redis:
-    parts = urlsplit(url)
-    if parts.scheme != "unix" and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
-        raise ValueError  # a password with a bare / ? or #, part of which would be taken for the host
-    if not parts.scheme.endswith("+sentinel"):
-        if parts.scheme != "unix" and not (parts.hostname and (parts.path.strip("/") or "0").isdecimal()):
-            raise ValueError  # redis-py would fall back to localhost, or to database 0
-        return redis.Redis.from_url(url, **options)
-    credentials, _, hosts = parts.netloc.rpartition("@")
-    service, _, database = parts.path.strip("/").partition("/")
-    if not (service and hosts):
-        raise ValueError
-    primary = parse_url(f"redis://{credentials}@primary/{int(database or 0)}?{parts.query}")
-    del primary["host"]
-    primary.update(options, ssl=parts.scheme.startswith("rediss"), retry=Retry(NoBackoff(), 0))
-    sentinel = {
-        name: value for name, value in primary.items() if name.startswith(("ssl", "socket", "retry", "protocol"))
-    }
-    sentinel.update(username=primary.pop("sentinel_username", None), password=primary.pop("sentinel_password", None))
-    addresses = [
-        (str(host.hostname), host.port or 26379) for host in (urlsplit("//" + host) for host in hosts.split(","))
-    ]
-    client: redis.Redis = redis.Sentinel(addresses, sentinel_kwargs=sentinel).master_for(unquote(service), **primary)
-    return client
-
-
-def _exchange(client: redis.Redis, commands: Sequence[Command]) -> list[Any]:
-    """A pipeline without redis-py's bookkeeping for each command, which costs more than Redis takes to run one."""
-    pool = client.connection_pool
-    link = pool.get_connection()
-    replies: list[Any] = []
-    try:
-        link.send_packed_command([b"".join(map(hiredis.pack_command, commands))])  # type: ignore[arg-type]
-        for _ in commands:
-            try:
-                replies.append(link.read_response())
-            except redis.ResponseError as error:
-                replies.append(error)
-    except BaseException:
-        link.disconnect()  # unread replies must not reach the next caller
-        raise
-    finally:
-        pool.release(link)
-    return replies
 
 
 def _checked(replies: list[Any]) -> list[Any]:

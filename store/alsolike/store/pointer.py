@@ -9,6 +9,7 @@ dataset out of trouble begin by removing something.
 
 import secrets
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,13 +34,20 @@ def new_version() -> str:
 
 
 def dataset_names(redis: Connection) -> list[str]:
-    with redis.client() as client:
-        return sorted(name.decode() for name in client.smembers(DATASETS))
+    return sorted(name.decode() for name in redis.run([("SMEMBERS", DATASETS)])[0])
+
+
+def read_pointers(redis: Connection, names: Collection[str]) -> dict[str, Pointer]:
+    replies = redis.run([("HGETALL", Dataset(redis, name).pointer) for name in names])
+    return dict(zip(names, map(_pointer_from, replies), strict=True))
 
 
 def read_pointer(dataset: Dataset) -> Pointer:
-    with dataset.redis.client() as client:
-        fields = {name.decode(): value.decode() for name, value in client.hgetall(dataset.pointer).items()}
+    return read_pointers(dataset.redis, [dataset.name])[dataset.name]
+
+
+def _pointer_from(reply: list[bytes]) -> Pointer:
+    fields = {name.decode(): value.decode() for name, value in zip(reply[::2], reply[1::2], strict=True)}
 
     def versions(state: str) -> tuple[str, ...]:
         return tuple(name.removeprefix(state) for name in fields if name.startswith(state))

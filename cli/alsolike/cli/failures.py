@@ -11,10 +11,18 @@ from alsolike.cli.output import warn
 _EXPECTED = {"AlsolikeError", "ServerError", "StoreError", "TrainingError"}
 
 
+def _unwind(number: int, _: object) -> None:
+    # Ctrl-C reaches a scheduled run from the terminal, and again as SIGTERM, which must not cut the clean-up short.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+
 @contextmanager
 def plain_failures() -> Iterator[None]:
     """Also lets SIGTERM unwind as Ctrl-C does, so that a half-written version and the embedded Redis are cleaned up."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _unwind)
     try:
         yield
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import hmac
 import ssl
 from collections.abc import Iterable
+from pathlib import Path
 
 import grpc
 from grpc import StatusCode
@@ -11,14 +12,21 @@ from alsolike.server.config import ServerConfig
 from alsolike.server.errors import RefusalError, ServerError
 
 
+def _read(option: str, path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:  # the path is left out, since it may be the key itself, given by mistake
+        raise ServerError(f"cannot read the {option} file: {error.strerror}; give the path of a PEM file") from None
+
+
 def tls_credentials(config: ServerConfig) -> grpc.ServerCredentials | None:
     if not (config.tls_cert and config.tls_key):
         return None
     try:
         # gRPC would report bad files only as a failure to bind.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        key, certificate = config.tls_key.read_bytes(), config.tls_cert.read_bytes()
-        authority = config.tls_client_ca.read_bytes() if config.tls_client_ca else None
+        key, certificate = _read("--tls-key", config.tls_key), _read("--tls-cert", config.tls_cert)
+        authority = _read("--tls-client-ca", config.tls_client_ca) if config.tls_client_ca else None
         context.load_cert_chain(config.tls_cert, config.tls_key, password="")
         if config.tls_client_ca:
             context.load_verify_locations(config.tls_client_ca)
@@ -26,8 +34,6 @@ def tls_credentials(config: ServerConfig) -> grpc.ServerCredentials | None:
         raise ServerError(
             "the --tls files are not PEM certificates and the unencrypted key that matches them"
         ) from None
-    except OSError as error:
-        raise ServerError(f"cannot read {error.filename}: {error.strerror}") from None
     return grpc.ssl_server_credentials([(key, certificate)], authority, require_client_auth=authority is not None)
 
 

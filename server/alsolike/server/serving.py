@@ -44,6 +44,8 @@ def serve(config: ServerConfig, redis_url: str, stop: threading.Event, ready: Ca
     tls_credentials(config)
     with ExitStack() as stack:
         config = replace(config, listen=reserve(config.listen, stack))
+        if config.workers == 1:
+            stack.close()  # a lone worker binds without sharing, which keeps out other gRPC programs too
         with closing(Connection(redis_url, timeout=5.0)) as redis:
             dataset_names(redis)
         snapshots: dict[int, Snapshot] = {}

@@ -19,6 +19,7 @@ from alsolike.server.metrics import Snapshot
 from alsolike.store.errors import StoreError
 
 _RESTART_SECONDS = 1.0
+_KILL_SECONDS = 20.0  # well past a worker's own time to stop
 
 
 def _run_worker(config: ServerConfig, redis_url: str, parent: Connection) -> None:
@@ -94,5 +95,8 @@ def supervise(
     finally:
         for worker in workers.values():
             worker.process.terminate()
+        deadline = time.monotonic() + _KILL_SECONDS
         for worker in workers.values():
+            worker.process.join(max(deadline - time.monotonic(), 0))
+            worker.process.kill()
             worker.process.join()

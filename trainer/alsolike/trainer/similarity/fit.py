@@ -1,6 +1,7 @@
 """Each item's most similar items: from one block of items, or from the products of several."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,17 @@ from alsolike.trainer.similarity.blocks import Block, prepare_block, score_scale
 from alsolike.trainer.similarity.instructions import LANES
 from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, UNBOUNDED_METHODS, resolve
 from alsolike.trainer.similarity.pairs import TOTAL_STEPS, Rules
-from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, make_key, new_pools, write_lists
+from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, make_key, new_pools, with_slack, write_lists
 from alsolike.trainer.similarity.transposition import cut_into_bands, offsets_of
 from alsolike.trainer.similarity.traversal import Scratch, find_neighbors, measure_work
 from alsolike.trainer.similarity.weights import describe_population, user_extents, user_sums
 from alsolike.trainer.threads import Chunk, balanced_chunks, run_chunks, thread_count
 
 STAGE = "Finding neighbours"
-HEAD_WORK = 100  # per neighbour kept: with less work than this, taking offers costs an item more than it saves
+HEAD_WORK = 70  # per neighbour kept: with less work than this, taking offers costs an item more than it saves
 KEY_WORK = 32  # selecting and sorting a key costs as much as this many products
 CHUNK_WORK = 8_000_000
+BATCH_KEYS = 2**17
 
 
 class Product(NamedTuple):
@@ -48,8 +50,9 @@ def multiply(
 ) -> Product:
     """The best neighbours of the items of `source` among those of `target`, or among themselves if that is None."""
     settings = resolve(settings)
-    rules, k, threads = _rules(settings, scale, target is None), settings.neighbors, settings.threads
     others = source if target is None else target
+    k, threads = int(min(settings.neighbors, max(others.eligible, 1))), settings.threads
+    rules = _rules(settings, k, scale, target is None)
     work = np.empty(len(source.numbers), np.int64)
     run_chunks(
         lambda _, start, stop: measure_work(source, others, start, stop, work),
@@ -66,10 +69,10 @@ def multiply(
     def find(worker: int, start: int, stop: int) -> None:
         if worker not in scratches:
             scratches[worker] = _new_scratch(len(others.numbers), head, rules)
-        first = min(max(start, head), stop)
-        batch = np.empty((stop - first, min(k + k // 4, found[start:stop].max())), np.int64)
-        find_neighbors(source, others, rules, start, stop, work, pools, scratches[worker], batch, totals)
-        write_lists(batch, source.columns[first:stop], room[first:stop], lists, scale)
+        for first, end, batch in _batches(found, start, stop, with_slack(k)):
+            find_neighbors(source, others, rules, first, end, work, pools, scratches[worker], batch, totals)
+            tail = min(max(first, head), end)
+            write_lists(batch[tail - first :], source.columns[tail:end], room[tail:end], lists, scale)
 
     def drain(worker: int, start: int, stop: int) -> None:
         write_lists(pools.keys[start:stop], source.columns[start:stop], room[start:stop], lists, scale)
@@ -85,19 +88,19 @@ def multiply(
 
 def merge(products: list[Product], settings: Settings, scale: float) -> Product:
     """Join products of one source block with different targets. The grouping and the order make no difference."""
-    found = np.sum([product.lists.lengths for product in products], axis=0, dtype=np.int64)
+    found = np.stack([product.lists.lengths for product in products]).sum(axis=0, dtype=np.int64)
     room, items = np.minimum(found, settings.neighbors), np.arange(len(found), dtype=np.int32)
     lists = _new_lists(room, items)
 
     def join(worker: int, start: int, stop: int) -> None:
-        batch = np.full((stop - start, found[start:stop].max(initial=0)), WORST)
-        sizes = np.zeros(stop - start, np.int64)
-        for product in products:
-            _append_keys(product.lists, start, scale, batch, sizes)
-        write_lists(batch, items[start:stop], room[start:stop], lists, scale)
+        for first, end, batch in _batches(found, start, stop, len(products) * settings.neighbors):
+            batch.fill(WORST)
+            sizes = np.zeros(len(batch), np.int64)
+            for product in products:
+                _append_keys(product.lists, first, scale, batch, sizes)
+            write_lists(batch, items[first:end], room[first:end], lists, scale)
 
-    widest = np.full(len(found), KEY_WORK * found.max(initial=0))
-    run_chunks(join, _chunks(widest, settings.threads), settings.threads)
+    run_chunks(join, _chunks(KEY_WORK * found, settings.threads), settings.threads)
     return Product(lists, np.sum([product.totals for product in products], axis=0))
 
 
@@ -116,16 +119,14 @@ def _only_block(user_items: Matrix, settings: Settings) -> Block:
     return prepare_block(user_items, np.arange(user_items.column_count, dtype=np.int32), population, settings, bands)
 
 
-def _rules(settings: Settings, scale: float, same_block: bool) -> Rules:
+def _rules(settings: Settings, k: int, scale: float, same_block: bool) -> Rules:
     least = 1
     if settings.min_similarity is not None:
         least = int(np.rint(np.float32(np.clip(settings.min_similarity * scale, -(2.0**30), 2.0**31))))
         least = max(least, 1) if settings.min_similarity > 0 else least
     method, shrinkage = METHODS.index(settings.method), float(settings.shrinkage or 0)
     worst_key = -least << 32 | ITEM_BITS
-    return Rules(
-        method, int(settings.neighbors), shrinkage, int(settings.min_overlap or 1), scale, worst_key, same_block
-    )
+    return Rules(method, k, shrinkage, int(settings.min_overlap or 1), scale, worst_key, same_block)
 
 
 def _chunks(costs: Int64s, threads: int | None) -> list[Chunk]:
@@ -133,6 +134,15 @@ def _chunks(costs: Int64s, threads: int | None) -> list[Chunk]:
     # Small jobs get smaller chunks, so that the threads finish together.
     count = max(total // CHUNK_WORK, min(16 * thread_count(threads), total // 200_000))
     return balanced_chunks(offsets_of(costs), count)
+
+
+def _batches(found: Int64s, start: int, stop: int, most: int) -> Iterator[tuple[int, int, Int64s]]:
+    """Ranges of items, each with a table for its keys that is no wider than they can fill and fits the cache."""
+    while start < stop:
+        width = min(most, int(found[start : min(stop, start + BATCH_KEYS)].max()))
+        end = min(stop, start + BATCH_KEYS // max(width, 1) + (width > BATCH_KEYS))
+        yield start, end, np.empty((end - start, width), np.int64)
+        start = end
 
 
 def _new_lists(room: Int64s, items: Int32s) -> Lists:
@@ -165,5 +175,5 @@ def _append_keys(lists: Lists, first: int, scale: float, batch: Int64s, sizes: I
     for row in range(len(batch)):
         start = lists.starts[first + row]
         for entry in range(start, start + lists.lengths[first + row]):
-            batch[row, sizes[row]] = make_key(np.int64(lists.scores[entry] * scale), lists.neighbors[entry])
+            batch[row, sizes[row]] = make_key(int(lists.scores[entry] * scale), lists.neighbors[entry])
             sizes[row] += 1

@@ -19,7 +19,7 @@ LONGS = ir.VectorType(LONG, LANES)
 
 
 def uncounted(function: Function) -> Function:
-    """As `compiled`, for a kernel that allocates nothing. It and its callees skip their arrays' atomic reference counts."""
+    """As `compiled`, for a kernel that allocates nothing. It and its callees skip atomic reference counts."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
@@ -136,6 +136,16 @@ def copy_lanes(typing: Any, source: Any, start: Any, target: Any, at: Any) -> An
 
 
 @_instruction
+def fill_lanes(typing: Any, target: Any, at: Any, value: Any) -> Any:
+    """Set LANES 64-bit numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(_vector(builder, [arguments[2]] * LANES), _lanes(context, builder, signature, arguments), align=8)
+
+    return types.void(target, types.int64, types.int64), generate
+
+
+@_instruction
 def sampled_key(typing: Any, keys: Any, start: Any, size: Any, place: Any) -> Any:
     """Of SAMPLES keys evenly spread over `size` from `start` on, the largest with at most `place` smaller ones.
 
@@ -143,7 +153,7 @@ def sampled_key(typing: Any, keys: Any, start: Any, size: Any, place: Any) -> An
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, size, place = _address(context, builder, signature, arguments), *arguments[2:]
+        first, size, place = _address(context, builder, signature, arguments), arguments[2], arguments[3]
         steps = (builder.udiv(builder.mul(size, LONG(lane)), LONG(SAMPLES)) for lane in range(SAMPLES))
         samples = [builder.load(builder.gep(first, [step])) for step in steps]
         vector = _vector(builder, samples)

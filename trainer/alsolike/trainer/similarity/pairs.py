@@ -73,7 +73,7 @@ def make_keys(
         rank, value = keys[n] & ITEM_BITS, values[n]
         score = value * (rules.scale * (own_factor * factors[n]) if BM25 <= rules.method <= WALK else plain)
         paired = (value != NO_PAIR) & (rank != itself) & (rank < eligible)
-        share = np.int64(max(score, 0.0) * TOTAL_STEPS) if paired else 0
+        share = int(max(score, 0.0) * TOTAL_STEPS) if paired else 0
         keys[n], shares[n] = make_key(snapped(score, rules), rank) if paired else WORST, share
         total += share
     return total
@@ -83,7 +83,7 @@ def make_keys(
 def snapped(score: float, rules: Rules) -> int:
     """A score times the scale, rounded as by `scores.snap`."""
     least = -rules.scale if PEARSON <= rules.method <= ADJUSTED_COSINE else 1.0
-    return np.int64(np.rint(np.float32(max(score, least))))
+    return int(np.rint(np.float32(max(score, least))))
 
 
 @inlined
@@ -91,7 +91,7 @@ def _from_moments(sums: Int64s, rank: int, first: float, second: float, rules: R
     n, xy, xx, yy, x, y = sums[rank, 0], sums[rank, 1], sums[rank, 2], sums[rank, 3], sums[rank, 4], sums[rank, 5]
     if n < rules.min_overlap:
         return NO_PAIR
-    above, below = np.float64(xy), 1.0
+    above, below = float(xy), 1.0
     if rules.method == JACCARD:
         below = first + second - above
     elif rules.method == EUCLIDEAN:
@@ -106,8 +106,8 @@ def _from_moments(sums: Int64s, rank: int, first: float, second: float, rules: R
 
 @inlined
 def _covariance(n: int, xy: int, x: int, y: int) -> float:
-    """Taken about whole numbers next to the means, so nothing large cancels in floats and a constant gives exactly 0."""
+    """Taken about whole numbers near the means, so nothing large cancels in floats and a constant gives 0."""
     share = 1.0 / n
-    mean_x, mean_y = np.int64(np.rint(x * share)), np.int64(np.rint(y * share))
+    mean_x, mean_y = int(np.rint(x * share)), int(np.rint(y * share))
     rest_x, rest_y = x - n * mean_x, y - n * mean_y
     return (xy - mean_x * y - mean_y * rest_x) - rest_x * rest_y * share

@@ -20,4 +20,4 @@ def snap(scores: NDArray[np.floating[Any]], scale: float) -> Float32s:
     """The nearest scores on the grid, except that a positive score stays positive."""
     steps = np.rint((scores * scale).astype(np.float32))
     steps[(steps == 0) & (scores > 0)] = 1
-    return steps / np.float32(scale)
+    return (steps / scale).astype(np.float32, copy=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int64s, compiled, inlined
+from alsolike.ranking.compiled import Int32s, Int64s, compiled, inlined
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.similarity.instructions import (
     LANES,
@@ -23,6 +23,7 @@ from alsolike.trainer.similarity.instructions import (
 
 WORST = 2**63 - 1
 ITEM_BITS = 2**32 - 1
+BY_KEY, BY_SCORE = np.int64(0), np.int64(ITEM_BITS)  # the bits that a selection ignores
 LOCKED = -1
 
 
@@ -36,7 +37,12 @@ class Pools(NamedTuple):
 
 @inlined
 def make_key(steps: int, item: int) -> int:
-    return (-np.int64(steps) << 32) | item
+    return -steps << 32 | item
+
+
+@inlined
+def with_slack(k: int) -> int:
+    return k + k // 4
 
 
 @compiled
@@ -49,7 +55,7 @@ def split(keys: Int64s, start: int, stop: int, pivot: int, upper: Int64s) -> int
 
 
 @compiled
-def keep_best(keys: Int64s, count: int, least: int, most: int, ignored: int, spare: Int64s) -> int:
+def keep_best(keys: Int64s, count: int, least: int, most: int, ignored: np.int64, spare: Int64s) -> int:
     """Move the best of `keys[:count]` to the front, from `least` to `most` of them, and return how many.
 
     This is quickselect. The slack between the two sizes spares its last rounds, which do little for what they cost.
@@ -57,8 +63,8 @@ def keep_best(keys: Int64s, count: int, least: int, most: int, ignored: int, spa
     """
     start = 0
     while count > most:
-        # A pivot with a sample above it always makes progress.
         size, wanted = count - start, (least + most + 1) // 2 - start
+        # Never the worst sample, so that every round parts distinct keys.
         place = min((wanted * SAMPLES - 1) // size, SAMPLES - 1 - (SAMPLES + size - 1) // size)
         end = split(keys, start, count, sampled_key(keys, start, size, place) | ignored, spare)
         if end == count:
@@ -93,7 +99,7 @@ def offer(pools: Pools, items: Int64s, keys: Int64s, count: int, k: int, work: I
         if size == width:
             for place in range(width):
                 work[place] = rows[item, place]
-            size = keep_best(work, size, k, k + k // 4, np.int64(0), spare)
+            size = keep_best(work, size, k, with_slack(k), BY_KEY, spare)
             bar = work[0]
             for place in range(size):
                 bar = max(bar, work[place])
@@ -103,14 +109,14 @@ def offer(pools: Pools, items: Int64s, keys: Int64s, count: int, k: int, work: I
         release(sizes, item, size)
 
 
-def write_lists(batch: Int64s, items: np.ndarray, room: Int64s, lists: Lists, scale: float) -> None:
+def write_lists(batch: Int64s, items: Int32s, room: Int64s, lists: Lists, scale: float) -> None:
     """Make each row of keys, padded with WORST, the list of the matching item."""
     batch.sort(axis=1)  # NumPy sorts with vector instructions, and without the GIL
     _unpack(batch, items, room, lists, 1 / scale)
 
 
 @compiled
-def _unpack(batch: Int64s, items: np.ndarray, room: Int64s, lists: Lists, step: float) -> None:
+def _unpack(batch: Int64s, items: Int32s, room: Int64s, lists: Lists, step: float) -> None:
     starts, lengths, neighbors, scores = lists
     for row in range(len(batch)):
         start, length = starts[items[row]], 0

@@ -1,5 +1,6 @@
 """Turns rows into columns, on several threads."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def cut_into_bands(matrix: Matrix, threads: int | None) -> Bands:
     return Bands(chunks, counts)
 
 
-def for_each_band(chunks: list[Chunk], task) -> None:
+def for_each_band(chunks: list[Chunk], task: Callable[[int, int, int], object]) -> None:
     run_chunks(lambda _, start, stop: task(chunks.index((start, stop)), start, stop), chunks, max(len(chunks), 1))
 
 

@@ -9,17 +9,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float64s, Int64s, compiled, inlined
+from alsolike.ranking.compiled import Float64s, Int32s, Int64s, compiled, inlined
 from alsolike.trainer.similarity.blocks import Block
-from alsolike.trainer.similarity.instructions import LANES, add_moments, copy_lanes, prefetch, uncounted
+from alsolike.trainer.similarity.instructions import LANES, add_moments, copy_lanes, fill_lanes, prefetch, uncounted
 from alsolike.trainer.similarity.methods import WALK
 from alsolike.trainer.similarity.pairs import Rules, collect, make_keys, snapped
-from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, Pools, keep_best, make_key, offer, split
+from alsolike.trainer.similarity.selection import (
+    BY_KEY,
+    BY_SCORE,
+    ITEM_BITS,
+    WORST,
+    Pools,
+    keep_best,
+    make_key,
+    offer,
+    split,
+    with_slack,
+)
 
 USERS_AHEAD = 6
-NEXT = 2
-DENSE_SHARE = 2
-MOST_LISTED = 2**16
+USERS_STREAMED_AHEAD = 2
+DENSE_SHARE = 2  # a source whose work is over 1 in this many of the ranks takes them all as candidates
+MOST_LISTED = 2**16  # as many as a slot can count
 
 
 class Scratch(NamedTuple):
@@ -83,12 +94,8 @@ def find_neighbors(
         if head and rank < source.eligible:
             _offer_back(source, rank, count, dense, rules, pools, scratch)
 
-        most = k + k // 4 if rank < head else batch.shape[1]
-        # Looking up items' numbers is left until few candidates remain. Up to then, ties stay together.
-        count = keep_best(keys, split(keys, 0, count, rules.worst_key, spare), k, most, np.int64(ITEM_BITS), spare)
-        for n in range(count):
-            keys[n] = keys[n] & ~ITEM_BITS | target.numbers[np.uint32(keys[n])]
-        count = keep_best(keys, count, k, most, np.int64(0), spare)
+        most = with_slack(k) if rank < head else batch.shape[1]
+        count = _select(keys, count, most, target.numbers, rules, spare)
         if rank < head:
             bar = -WORST
             for n in range(count):
@@ -98,7 +105,17 @@ def find_neighbors(
             offer(pools, shares, keys, count, k, values.view(np.int64), spare)
         else:
             for n in range(most):
-                batch[np.uint64(rank - max(start, head)), n] = keys[n] if n < count else WORST
+                batch[np.uint64(rank - start), n] = keys[n] if n < count else WORST
+
+
+@inlined
+def _select(keys: Int64s, count: int, most: int, numbers: Int32s, rules: Rules, spare: Int64s) -> int:
+    """Keep the best keys, with item numbers in place of ranks. Those are looked up only once few candidates remain."""
+    count = keep_best(keys, count, rules.neighbors, with_slack(rules.neighbors), BY_SCORE, spare)
+    count = split(keys, 0, count, rules.worst_key, spare)
+    for n in range(count):
+        keys[n] = keys[n] & ~ITEM_BITS | numbers[np.uint32(keys[n])]
+    return keep_best(keys, count, rules.neighbors, most, BY_KEY, spare)
 
 
 @inlined
@@ -122,7 +139,7 @@ def _announce(source: Block, target: Block, entry: int, in_head: bool, lines: in
 
 
 @inlined
-def _add(sums: Int64s, slot: int, weight: int, entry: int) -> None:
+def _add(sums: Int64s, slot: np.uint32, weight: int, entry: int) -> None:
     if sums.ndim == 1:
         sums[slot] += weight * (entry >> 32)
     else:
@@ -137,8 +154,9 @@ def _sum_by_rank(source: Block, target: Block, rank: int, in_head: bool, sums: I
         _announce(source, target, entry, in_head, 4)
         at, end, own = _visit(source, target, entry, in_head)
         weight = source.user_entries[np.uint64(own)] >> 32
-        coming, coming_end, _ = _visit(source, target, entry + NEXT, in_head)
+        coming, coming_end, _ = _visit(source, target, entry + USERS_STREAMED_AHEAD, in_head)
         coming += 4 * LANES
+        # Memory is the bottleneck: fetch a cache line of a coming user for each line that is used.
         while at + LANES <= end:
             prefetch(entries, min(coming, coming_end))
             for lane in range(LANES):
@@ -163,10 +181,9 @@ def _sum_listed(source: Block, target: Block, rank: int, in_head: bool, scratch:
         first, end, own = _visit(source, target, entry, in_head)
         weight = source.user_entries[np.uint64(own)] >> 32
         for done in range(0, end - first, 2 * LANES):  # overshooting is cheaper than a loop of the exact length
-            copy_lanes(target.user_entries, first + done, keys, count + done)
-            copy_lanes(target.user_entries, first + done + LANES, keys, count + done + LANES)
-            for lane in range(2 * LANES):
-                weights[np.uint64(count + done + lane)] = weight
+            for vector in range(2):
+                copy_lanes(target.user_entries, first + done + vector * LANES, keys, count + done + vector * LANES)
+                fill_lanes(weights, count + done + vector * LANES, weight)
         count += end - first
     for n in range(count):
         slots[np.uint32(keys[n])] = n
@@ -180,12 +197,12 @@ def _offer_back(block: Block, rank: int, count: int, dense: bool, rules: Rules, 
     """Tell the candidates that are in the head about the source."""
     _, head_totals, _, keys, values, factors, shares, spare = scratch
     head, number, backward = len(pools.sizes), block.numbers[rank], block.neighbor_factors[rank]
-    places, passed = factors.view(np.int64), np.uint64(0)
+    places, passed = factors.view(np.int64), 0
     if dense:
         count = min(count, head)
         for n in range(count):
             head_totals[n] += shares[n]
-    for n in range(count):
+    for n in range(count):  # rank first, so that a split finds the head
         places[n] = (keys[n] & 0x7FFFFFFF) << 32 | n
     count = split(places, 0, count, (head << 32) - 1, spare)
     if not dense:
@@ -197,6 +214,6 @@ def _offer_back(block: Block, rank: int, count: int, dense: bool, rules: Rules, 
         if rules.method == WALK:  # the one method whose score depends on the direction
             score = values[place] * (rules.scale * (block.source_factors[other] * backward))
             key = make_key(snapped(score, rules), number)
-        places[passed], shares[passed] = other, key
-        passed += np.uint64(key <= pools.bars[other])
-    offer(pools, places, shares, np.int64(passed), rules.neighbors, values.view(np.int64), spare)
+        places[np.uint64(passed)], shares[np.uint64(passed)] = other, key
+        passed += key <= pools.bars[other]
+    offer(pools, places, shares, passed, rules.neighbors, values.view(np.int64), spare)

@@ -25,7 +25,7 @@ from alsolike.trainer.similarity.methods import (
     resolve,
 )
 from alsolike.trainer.similarity.support import item_support
-from alsolike.trainer.similarity.transposition import AHEAD
+from alsolike.trainer.similarity.transposition import AHEAD, NO_VALUES
 from alsolike.trainer.threads import balanced_chunks, run_chunks
 
 LARGEST_VALUE = 1e15
@@ -55,13 +55,12 @@ class Population(NamedTuple):
 def user_extents(part: Matrix, settings: Settings) -> Extents:
     """Statistics of some columns of the users-by-items matrix. `Extents.join` gives those of the whole."""
     offsets, _, values, _ = part
-    peaks = np.ones(len(offsets) - 1, np.float32)
+    degrees = np.diff(offsets)
+    peaks = (degrees > 0).astype(np.float32)
     if values is not None and len(values):
         _check_values(values, settings.method)
         run_chunks(lambda _, start, stop: _peaks(offsets, values, start, stop, peaks), _chunks(part), settings.threads)
-    elif values is not None:
-        peaks[:] = 0
-    return Extents(np.diff(offsets), peaks)
+    return Extents(degrees, peaks)
 
 
 def user_sums(part: Matrix, extents: Extents, settings: Settings) -> Int64s:
@@ -69,7 +68,7 @@ def user_sums(part: Matrix, extents: Extents, settings: Settings) -> Int64s:
     offsets, _, values, _ = part
     sums = np.zeros(len(offsets) - 1, np.int64)
     if power := _summed_power(resolve(settings)):
-        given = np.empty(0, np.float32) if values is None else values
+        given = NO_VALUES if values is None else values
         run_chunks(
             lambda _, start, stop: _sums(offsets, given, extents, power, start, stop, sums),
             _chunks(part),
@@ -105,6 +104,7 @@ def weigh_columns(offsets: Int64s, entries: Int32s, population: Population, sett
 
     The unit is the power of two that puts the column's length just under 2^31. No sum of products of two columns can
     then overflow 64 bits, and a rare item is as precise as a popular one. Returns the units and the lengths in them.
+    For cosine, each column is stretched the rest of the way to LENGTH.
     """
     units, lengths = np.ones(len(offsets) - 1), np.ones(len(offsets) - 1)
     method, k1, b = (
@@ -174,9 +174,9 @@ def _sums(offsets: Int64s, values: Float32s, extents: Extents, power: int, start
         if len(values):
             for entry in range(offsets[user], offsets[user + 1]):
                 value = np.float64(values[np.uint64(entry)])
-                total += np.int64((value * value if power == 2 else value) * scale)
+                total += int((value * value if power == 2 else value) * scale)
         else:
-            total = np.int64(scale) * (offsets[user + 1] - offsets[user])
+            total = int(scale) * (offsets[user + 1] - offsets[user])
         sums[user] = total
 
 
@@ -208,7 +208,7 @@ def _weigh(
         for item in range(len(offsets) - 1):
             length = 0
             for entry in range(offsets[item], offsets[item + 1]):
-                length += np.int64(values[entry, 1] * scale)
+                length += int(values[entry, 1] * scale)
             damping = k1 * (1 - b + b * length / scale * item_count / value_total)
             for entry in range(offsets[item], offsets[item + 1]):
                 weights[entry] *= (k1 + 1) / (values[entry, 1] + damping)
@@ -226,14 +226,14 @@ def _round(
             peak = max(peak, abs(weights[entry]))
         coarse = 2.0**15 / peak
         for entry in column:
-            above = np.int64(abs(weights[entry]) * coarse) + 1
+            above = int(abs(weights[entry]) * coarse) + 1
             rough += above * above
         scale = _power_of_two(LENGTH * coarse / math.sqrt(max(rough, 2**30)))
         for entry in column:
-            whole = np.int64(np.rint(weights[entry] * scale))
+            whole = int(np.rint(weights[entry] * scale))
             exact += whole * whole
         units[item], lengths[item] = 1 / scale, math.sqrt(exact)
         if method == COSINE:
             scale *= LENGTH / lengths[item]
         for entry in column:
-            entries[entry, 1] = max(np.int64(np.rint(weights[entry] * scale)), least)
+            entries[entry, 1] = max(int(np.rint(weights[entry] * scale)), least)

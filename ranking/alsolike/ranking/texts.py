@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.jit import Bytes, Int32s, Int64s, compiled, inlined
+from alsolike.jit import Bytes, Int32s, Int64s, borrowed, compiled, inlined, int64
 
 UNKNOWN = -1
 
@@ -80,41 +80,44 @@ class Vocabulary(NamedTuple):
 @inlined
 def _first_slot(slots: Int32s, data: Bytes, start: int, end: int) -> int:
     digest = np.uint64(0xCBF29CE484222325)  # FNV-1a
-    for position in range(start, end):
+    for position in range(np.uint64(start), np.uint64(end)):
         digest = (digest ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
-    return int(np.int64((digest ^ (digest >> np.uint64(32))) & np.uint64(len(slots) - 1)))
+    return int64((digest ^ (digest >> np.uint64(32))) & np.uint64(len(slots) - 1))
 
 
 @compiled
 def _fill(ids: Texts, slots: Int32s) -> None:
-    for row in range(len(ids.offsets) - 1):
-        slot = _first_slot(slots, ids.data, ids.offsets[row], ids.offsets[row + 1])
+    offsets, data = ids
+    for row in range(len(offsets) - 1):
+        slot = _first_slot(slots, data, offsets[row], offsets[row + 1])
         while slots[slot] != UNKNOWN:
             slot = (slot + 1) & (len(slots) - 1)
         slots[slot] = row
 
 
 @inlined
-def _equal(left: Bytes, left_start: int, right: Bytes, right_start: int, length: int) -> bool:
-    difference = 0
-    for position in range(length):
-        difference |= left[left_start + position] ^ right[right_start + position]
+def _is_row(ids: Texts, row: int, data: Bytes, start: int, end: int) -> bool:
+    first, difference = ids.offsets[row], 0
+    if ids.offsets[row + 1] - first != end - start:
+        return False
+    for offset in range(np.uint64(end - start)):
+        difference |= ids.data[np.uint64(first) + offset] ^ data[np.uint64(start) + offset]
     return difference == 0
 
 
 @compiled
 def find_all(vocabulary: Vocabulary, data: Bytes, starts: Int64s, ends: Int64s) -> Int32s:
     """The row of each `data[start:end]`, or UNKNOWN."""
-    (offsets, known), slots = vocabulary
-    rows = np.empty(len(starts), np.int32)
+    (ids, slots), text = borrowed(vocabulary), borrowed(data)
+    first_slots, rows = np.empty(len(starts), np.int64), np.empty(len(starts), np.int32)
+    # A lookup is three loads from far apart. In passes of their own, those of many lookups overlap.
     for n in range(len(starts)):
-        length = ends[n] - starts[n]
-        slot = _first_slot(slots, data, starts[n], ends[n])
-        row = slots[slot]
-        while row != UNKNOWN and not (
-            offsets[row + 1] - offsets[row] == length and _equal(known, offsets[row], data, starts[n], length)
-        ):
+        first_slots[n] = _first_slot(slots, text, starts[n], ends[n])
+    for n, slot in enumerate(first_slots):
+        row = max(slots[slot], 0)
+        rows[n] = ids.data[ids.offsets[row]] if ids.offsets[row] < len(ids.data) else 0  # only to have it loaded
+    for n, slot in enumerate(first_slots):
+        while slots[slot] != UNKNOWN and not _is_row(ids, slots[slot], text, starts[n], ends[n]):
             slot = (slot + 1) & (len(slots) - 1)
-            row = slots[slot]
-        rows[n] = row
+        rows[n] = slots[slot]
     return rows

@@ -1,0 +1,128 @@
+"""Starting, stopping, workers, health, metrics and logs."""
+
+import json
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import ProxyHandler, build_opener
+
+import grpc
+import psutil
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+from prometheus_client.parser import text_string_to_metric_families
+
+from alsolike.v1 import recommender_pb2 as pb
+from alsolike.v1.recommender_pb2_grpc import RecommenderServiceStub
+from tests.harness import F, failure, free_port, run, wait_until
+from tests.operation.traffic import Traffic, has_ended, served, train
+
+heavy = pytest.mark.heavy
+SERVICE = "alsolike.v1.RecommenderService"
+
+
+def health(channel, name):
+    reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=name), timeout=30)
+    return health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status)
+
+
+def one_line(result):
+    assert result.returncode == 1 and len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def scrape(address):
+    with build_opener(ProxyHandler({})).open(f"http://{address}/metrics", timeout=30) as page:
+        families = text_string_to_metric_families(page.read().decode())
+    return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
+
+
+def workers_of(service):
+    return [child for child in psutil.Process(service.process.pid).children() if "spawn_main" in str(child.cmdline())]
+
+
+def test_health_and_reflection_before_and_after_the_first_model(durable_redis, served_here):
+    service = served_here(durable_redis.url)
+    assert (health(service.channel, ""), health(service.channel, SERVICE)) == ("SERVING", "NOT_SERVING")
+    code, message = failure(service.similar, "A")
+    assert code == "FAILED_PRECONDITION" and "alsolike train" in message
+    reflection = ProtoReflectionDescriptorDatabase(service.channel)
+    assert SERVICE in reflection.get_services()
+    assert reflection.FindFileContainingSymbol(SERVICE).name == "alsolike/v1/recommender.proto"
+    service.train(F)
+    wait_until(lambda: health(service.channel, SERVICE) == "SERVING")
+
+
+@pytest.mark.parametrize("command", [("serve", "--listen", "127.0.0.1:0"), ("models", "list")])
+def test_an_unreachable_redis_gives_one_line(command):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        line = one_line(run(*command, "--redis", f"redis://:hunter2@{address}"))
+    assert f"cannot reach Redis at {address}" in line and "hunter2" not in line
+
+
+@pytest.mark.parametrize("option", ["--listen", "--metrics"])
+def test_a_busy_port_gives_one_line(redis_server, server_address, option):
+    result = run("serve", option, server_address, "--redis", redis_server.url, ALSOLIKE_LISTEN="127.0.0.1:0")
+    assert f"cannot listen on {server_address}" in one_line(result)
+
+
+def test_no_other_grpc_server_can_join_a_lone_worker(server_address):
+    with ThreadPoolExecutor(1) as threads, pytest.raises(RuntimeError, match="bind"):
+        grpc.server(threads).add_insecure_port(server_address)
+
+
+@heavy
+@pytest.mark.parametrize("workers", [1, 2])
+def test_metrics_logs_and_a_graceful_stop(durable_redis, tmp_path, workers):
+    metrics = f"127.0.0.1:{free_port()}"
+    options = ["--workers", workers, "--metrics", metrics, "--log-format", "json"]
+    with served(durable_redis.url, tmp_path, *options) as service:
+        second = run("serve", "--listen", service.address, "--workers", 2, "--redis", durable_redis.url)
+        assert "cannot listen" in one_line(second)
+        version = service.train(F).version
+        wait_until(lambda: service.log.read_text().count("now answers from") == workers)
+        for _ in range(20):  # each on a connection of its own, to reach every worker
+            with grpc.insecure_channel(service.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+                request = pb.RecommendRequest(likes=[pb.Like(item_id="A")], limit=5, popular_fill=True)
+                RecommenderServiceStub(channel).Recommend(request, timeout=30)
+        failure(service.similar, "nobody")
+        expected = {
+            ("alsolike_call_seconds_count", "Recommend"): 20,
+            ("alsolike_errors_total", "NOT_FOUND", "SimilarItems"): 1,
+            ("alsolike_cache_reads_total",): 20,
+            ("alsolike_cache_misses_total",): 0,
+            ("alsolike_items_requested_total",): 100,
+            ("alsolike_items_scored_total",): 60,
+            ("alsolike_items_filled_total",): 20,
+            ("alsolike_redis_up",): 1,
+        }
+        wait_until(lambda: expected.items() <= scrape(metrics).items())
+        assert 0 < scrape(metrics)["alsolike_model_age_seconds", "default", version] < 600
+
+        durable_redis.client.client_pause(1000, all=False)
+        event = pb.FeedbackEvent(user_id="late", item_id="A", kind=pb.FEEDBACK_KIND_LIKE)
+        calls = [service.stub.RecordFeedback.future(pb.RecordFeedbackRequest(events=[event])) for _ in range(10)]
+        service.model()  # behind them on the same connection
+        service.process.terminate()
+        assert [call.code().name for call in calls] == ["OK"] * 10
+        assert service.process.wait(60) == 0
+    lines = [json.loads(line) for line in service.log.read_text().splitlines()]
+    assert lines[-1]["message"] == "stopped" and {line["level"] for line in lines} == {"info"}
+
+
+@heavy
+def test_killed_workers_are_replaced_and_none_outlives_the_server(durable_redis, tmp_path):
+    with served(durable_redis.url, tmp_path, "--workers", 2) as service:
+        service.wait_for(train(service, 0).version)
+        with Traffic(service, "UNAVAILABLE") as traffic:
+            for loaded, worker in enumerate(workers_of(service), 3):
+                wait_until(lambda n=loaded: service.log.read_text().count("now answers from") == n - 1, 120)
+                worker.kill()
+                wait_until(lambda n=loaded: service.log.read_text().count("now answers from") == n, 120)
+                traffic.flows()
+        assert len(workers := workers_of(service)) == 2
+        service.process.send_signal(signal.SIGKILL)
+        wait_until(lambda: all(map(has_ended, workers)), 60)

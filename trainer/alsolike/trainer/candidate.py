@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from alsolike.ranking.compiled import Float32s, Int32s
+from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 from alsolike.ranking.weighting import Weighting
 from alsolike.store.keys import Dataset
@@ -34,6 +37,10 @@ class Job:
 class ListShape(NamedTuple):
     lengths: Int32s
     scale: float
+
+
+def neighbors_of(lists: Lists, rows: NDArray[Any]) -> list[Int32s]:
+    return [lists.neighbors[lists.starts[row] : lists.starts[row] + lists.lengths[row]] for row in rows]
 
 
 class Target(NamedTuple):

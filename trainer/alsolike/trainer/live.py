@@ -9,11 +9,15 @@ from alsolike.ranking.batch import Users, history_of
 from alsolike.ranking.compiled import Flags, Int32s, Int64s
 from alsolike.ranking.history import COUNT, MICROSECONDS, RATING, LiveEvents, apply_events
 from alsolike.ranking.texts import Texts, Vocabulary, find_all
-from alsolike.ranking.weighting import NO_TIME, Weighting
+from alsolike.ranking.weighting import NO_TIME, RATINGS, Weighting
 from alsolike.store.feedback import read_all_logs, read_deletions
 from alsolike.store.feedback_log import Log
 from alsolike.store.keys import Dataset, user_hash
+from alsolike.trainer.candidate import Candidate
 from alsolike.trainer.data import Events, Feedback, Histories
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.model import weighting_of
+from alsolike.trainer.settings import Settings
 
 _TICKS = (86_400, 60, 1)
 
@@ -55,11 +59,21 @@ def read_live(dataset: Dataset) -> Live:
     return Live(list(read_all_logs(dataset)), deletions)
 
 
+def feedback_without_files(asked: Feedback | None, live: Live) -> Feedback:
+    if not live.logs:
+        raise TrainingError("there is nothing to train on: give a file, or record live feedback first")
+    return asked or live.feedback()
+
+
 def deletion_times(user_ids: Texts, deletions: Mapping[bytes, int]) -> Int64s:
     """When each user was deleted, in microseconds, or NO_TIME."""
     if not deletions:
         return np.full(user_ids.size, NO_TIME)
     return np.array([deletions.get(user_hash(user), NO_TIME) for user in user_ids.encoded()], np.int64)
+
+
+def deleted_among(histories: Histories, deletions: Mapping[bytes, int]) -> list[bytes]:
+    return histories.user_ids.take(np.flatnonzero(deletion_times(histories.user_ids, deletions) != NO_TIME)).encoded()
 
 
 def drop_deleted(events: Events, deletions: Mapping[bytes, int]) -> Events:
@@ -104,6 +118,27 @@ def with_items(histories: Histories, item_ids: set[bytes]) -> Histories:
     """The same histories, numbered within a catalogue that has these items too."""
     union, rows = _extended(histories.item_ids, item_ids)
     return histories if rows is None else replace(histories, item_ids=union, items=rows[histories.items])
+
+
+def live_scale(stored: Histories, live: Live, settings: Settings) -> Weighting | None:
+    """What live events mean, if there are any. The files set the scale of ratings, so a stray one cannot move it."""
+    if not live.logs:
+        return None
+    rated = stored if len(stored.items) else replace(stored, values=live.ratings())
+    return weighting_of(rated, replace(settings, half_life=None))
+
+
+def on_scale(settings: Settings, scale: Weighting | None) -> Settings:
+    """The settings to fit with."""
+    return replace(settings, min_value=scale.min_value) if scale and scale.feedback == RATINGS else settings
+
+
+def off_scale(candidate: Candidate, asked: Settings, scale: Weighting | None) -> Candidate:
+    """A fit with `on_scale`, as it is to be recorded."""
+    if not scale:
+        return candidate
+    weighting = candidate.weighting._replace(full_value=scale.full_value)
+    return replace(candidate, settings=replace(candidate.settings, min_value=asked.min_value), weighting=weighting)
 
 
 def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: int) -> Histories:

@@ -1,7 +1,8 @@
 """One training run, from files to a live model."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +52,20 @@ def _with_live_settings(job: Job, dataset: Dataset, live_version: str) -> Job:
     return checked(replace(job, settings=settings, reuse_settings=False))
 
 
+@contextmanager
+def _engine(job: Job, dataset: Dataset | None) -> Iterator[None]:
+    """Keeps Ray, which holds a candidate's lists, for as long as they are needed."""
+    if job.engine != "ray":
+        yield
+        return
+    from alsolike.trainer import ray_engine
+
+    with ray_engine.connected(job.ray_address, job.settings.threads):
+        if dataset:
+            ray_engine.check_redis(dataset)
+        yield
+
+
 def _prepare(
     job: Job, live: Live, progress: Progress
 ) -> tuple[Candidate, Manifest, list[bytes], CatalogueReport | None]:
@@ -76,8 +91,10 @@ def dry_run(job: Job, progress: Progress = silent) -> Summary:
     started = time.perf_counter()
     if job.reuse_settings:
         raise TrainingError("--dry-run does not use Redis, so it cannot take --reuse-settings")
-    candidate, manifest, item_table, catalogue = _prepare(checked(job), Live(), progress)
-    estimate = candidate.redis_bytes() + sum(map(len, item_table))
+    job = checked(job)
+    with _engine(job, None):
+        candidate, manifest, item_table, catalogue = _prepare(job, Live(), progress)
+        estimate = candidate.redis_bytes() + sum(map(len, item_table))
     summary = summary_of(candidate, manifest, catalogue, time.perf_counter() - started)
     return replace(summary, version=None, estimated_redis_bytes=estimate)
 
@@ -87,7 +104,7 @@ def train(dataset: Dataset, job: Job, progress: Progress = silent) -> Summary:
     started = time.perf_counter()
     job = checked(job)
     refuse_eviction(dataset.redis)
-    with hold_lease(dataset) as holder:
+    with hold_lease(dataset) as holder, _engine(job, dataset):
         progress("removing old versions", None)
         removed = pointer.prune(dataset, holder)
         live_version = pointer.read_pointer(dataset).live

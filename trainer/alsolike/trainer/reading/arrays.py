@@ -42,7 +42,10 @@ def from_numpy(array: NDArray[Any]) -> pa.Array:
 
 
 def from_strings(strings: Iterable[str]) -> pa.Array:
-    texts = Texts.of(strings)
+    return from_texts(Texts.of(strings))
+
+
+def from_texts(texts: Texts) -> pa.Array:
     return pa.Array.from_buffers(TEXT, texts.size, [None, *map(pa.py_buffer, texts)])
 
 

@@ -13,7 +13,7 @@ from alsolike.ranking.compiled import Int32s
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.data import Events
 from alsolike.trainer.progress import Progress, silent
-from alsolike.trainer.reading.batches import to_batch
+from alsolike.trainer.reading.batches import Batch, to_batch
 from alsolike.trainer.reading.decisions import conclude, drops_suffix, revise
 from alsolike.trainer.reading.files import local_files
 from alsolike.trainer.reading.numbering import Numbering, sort_ids
@@ -35,7 +35,7 @@ _STAGE = "reading"
 class _Numbered(NamedTuple):
     source: int  # the plan's position
     done: float
-    columns: list[NDArray[Any]]  # users, items, values, times; the last two are empty if no plan has them
+    columns: list[NDArray[Any]]
     findings: Findings
 
 
@@ -79,19 +79,29 @@ def _read(plans: list[Plan], progress: Progress) -> tuple[Events, ReadReport]:
     return Events(user_ids, item_ids, users, items, None if all_ones else values, times, report.feedback), report
 
 
+def optional_columns(plans: Sequence[Plan]) -> tuple[bool, bool]:
+    """Whether any plan has values, and whether any has times."""
+    return any(plan.has_values for plan in plans), any("time" in plan.roles for plan in plans)
+
+
+def number_batch(batch: Batch, users: Numbering, items: Numbering, optional: tuple[bool, bool]) -> list[NDArray[Any]]:
+    """Its users, items, values and times. The last two are empty unless they are among the `optional_columns`."""
+    size, (has_values, has_times) = len(batch.users), optional
+    values = np.ones(size * has_values, np.float32) if batch.values is None else batch.values
+    times = np.full(size * has_times, NO_TIME) if batch.times is None else batch.times
+    return [users.add(batch.users), items.add(batch.items), values, times]
+
+
 def _numbered_batches(
     plans: list[Plan], numberings: dict[str, Numbering], pool: ThreadPoolExecutor, ahead: int
 ) -> Iterator[_Numbered]:
     """In order, so that the first bad row is the one named, and with only `ahead` batches in memory."""
-    has_values, has_times = any(plan.has_values for plan in plans), any("time" in plan.roles for plan in plans)
+    optional = optional_columns(plans)
 
     def number(source: int, piece: Piece) -> _Numbered:
         batch = to_batch(plans[source], piece)
-        size = len(batch.users)
-        values = np.ones(size * has_values, np.float32) if batch.values is None else batch.values
-        times = np.full(size * has_times, NO_TIME) if batch.times is None else batch.times
-        users, items = numberings["user"].add(batch.users), numberings["item"].add(batch.items)
-        return _Numbered(source, piece.done, [users, items, values, times], batch.findings)
+        columns = number_batch(batch, numberings["user"], numberings["item"], optional)
+        return _Numbered(source, piece.done, columns, batch.findings)
 
     running: deque[Future[_Numbered]] = deque()
     for source, plan in enumerate(plans):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Int32s, Int64s, compiled, inlined
+from alsolike.ranking.compiled import Bytes, Int32s, Int64s, compiled, inlined
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.reading.arrays import TEXT, from_numpy, to_numpy, to_texts
 from alsolike.trainer.reading.ids import drop_suffix
@@ -56,7 +56,7 @@ class Numbering:
 
     def _add_slice(self, ids: pa.Array, numbers: Int32s) -> None:
         offsets, data = to_texts(ids, padding=8)
-        words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # the eight bytes from each position on
+        words = _words(data)
         digests = _digests(offsets, words, self._seed)
         with self._lock:
             self._make_room(len(ids), 2 * len(ids) + len(data) // 8)
@@ -83,6 +83,17 @@ def sort_ids(ids: pa.Array, without_suffix: bool) -> tuple[Texts, Int32s]:
     rows = np.empty(ranks.max(initial=-1) + 1, np.int64)
     rows[ranks] = np.arange(len(ranks))
     return to_texts(ids.take(from_numpy(rows))), ranks
+
+
+def shard_of(ids: Texts, count: int) -> NDArray[np.uint16]:
+    """A number below `count` for each id, which is the same in every process."""
+    words = _words(np.append(ids.data, np.zeros(8, np.uint8)))
+    return ((_digests(ids.offsets, words, _MIXER) >> _HALF) % np.uint64(count)).astype(np.uint16)
+
+
+def _words(padded: Bytes) -> Words:
+    """The eight bytes from each position on."""
+    return np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
 
 
 @inlined

@@ -1,0 +1,42 @@
+import os
+import secrets
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import pytest
+
+
+def start_node(cluster):
+    options = {"node_ip_address": "127.0.0.1", "include_dashboard": False, "resources": {"TPU": 0}}
+    return cluster.add_node(num_cpus=1, object_store_memory=500_000_000, **options)
+
+
+@pytest.fixture(scope="module")
+def two_nodes():
+    """A Ray cluster of two nodes on loopback, which this process has joined. `add_worker` starts one more."""
+    cluster_utils = pytest.importorskip("ray.cluster_utils")
+    from alsolike.trainer.ray_engine.cluster import confined, connected
+
+    with (
+        TemporaryDirectory(dir="/tmp") as folder,
+        patch.dict(os.environ, RAY_TMPDIR=folder, RAY_AUTH_TOKEN=secrets.token_hex(32)),
+        confined(),
+    ):
+        cluster = cluster_utils.Cluster(shutdown_at_exit=False)
+        cluster.add_worker = lambda: start_node(cluster)
+        try:
+            start_node(cluster)
+            start_node(cluster)
+            with connected(cluster.address, None):
+                yield cluster
+        finally:
+            cluster.shutdown()
+
+
+@pytest.fixture
+def small_pieces(two_nodes, monkeypatch):
+    """Cuts a small input into as many chunks, shards and blocks as a large one."""
+    monkeypatch.setattr("alsolike.trainer.ray_engine.shards.CHUNK_ROWS", 1000)
+    monkeypatch.setattr("alsolike.trainer.ray_engine.shards._MOST_SHARDS", 3)
+    monkeypatch.setattr("alsolike.trainer.ray_engine.shards.SHARD_ROWS", 1)
+    monkeypatch.setattr("alsolike.trainer.ray_engine.products.PAIR_BYTES", 200_000)

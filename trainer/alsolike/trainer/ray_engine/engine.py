@@ -1,0 +1,128 @@
+"""Coordinates a run. This process holds only what grows with the number of items."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import ray
+
+from alsolike.ranking.compiled import Int32s
+from alsolike.ranking.texts import Texts
+from alsolike.ranking.weighting import Weighting
+from alsolike.trainer import sizing
+from alsolike.trainer.candidate import Candidate, Job, Target, neighbors_of
+from alsolike.trainer.data import Histories
+from alsolike.trainer.live import Live, apply_live, deleted_among, live_scale, off_scale, on_scale, time_resolution
+from alsolike.trainer.progress import Progress
+from alsolike.trainer.ray_engine.cluster import node_cores
+from alsolike.trainer.ray_engine.fitting import Users, build_model
+from alsolike.trainer.ray_engine.shards import positions_by_group, read_shards
+from alsolike.trainer.ray_engine.storing import write_version
+from alsolike.trainer.ray_engine.tasks import Ref, fetch, submit
+from alsolike.trainer.reading.numbering import shard_of
+from alsolike.trainer.writing import layout_for
+
+
+class _Survey(NamedTuple):
+    users: int
+    extremes: Histories  # two entries at most, with the least and the greatest value and the latest time
+    resolution: int | None
+
+
+def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
+    """Call this, and use the candidate, within `connected`."""
+    shards = read_shards(job, live, sum(node_cores().values()), progress)
+    item_ids = ray.put(shards.item_ids)
+    stored, resolution = _survey_all(shards.histories, item_ids)
+    layout = layout_for(stored.count, stored.extremes.values is not None, stored.extremes.times is not None, resolution)
+    users, scale = stored, live_scale(stored.extremes, live, job.settings)
+    if scale:
+        progress("adding live feedback", None)
+        users, _ = _survey_all(_with_live(stored, live, scale, resolution), item_ids)
+    fitted = build_model(users, on_scale(job.settings, scale), progress)
+    similar = fitted.lists["similar"]
+
+    def similar_to(items: Int32s) -> list[Int32s]:
+        wanted = [np.flatnonzero(np.isin(block, items)) for block in similar.items]
+        lookups = [submit(neighbors_of, lists, rows) for lists, rows in zip(similar.lists, wanted, strict=True)]
+        found: dict[int, Int32s] = {}
+        for block, rows, lookup in zip(similar.items, wanted, lookups, strict=True):
+            found.update(zip(block[rows].tolist(), fetch(lookup), strict=True))
+        return [found[item] for item in items.tolist()]
+
+    def write(target: Target, progress: Progress) -> None:
+        write_version(target, fitted.lists, item_ids, layout, stored.shards, progress)
+
+    def users_among(deletions: Mapping[bytes, int]) -> list[bytes]:
+        searches = [submit(deleted_among, shard, deletions) for shard in stored.shards]
+        return [user for search in searches for user in fetch(search)]
+
+    def redis_bytes() -> int:
+        sizes = [submit(sizing.list_bytes, item_ids, lists) for kind in fitted.lists.values() for lists in kind.lists]
+        return sum(map(fetch, sizes + [submit(sizing.history_bytes, shard, layout) for shard in stored.shards]))
+
+    candidate = Candidate(
+        settings=fitted.settings,
+        feedback=shards.feedback,
+        weighting=fitted.weighting,
+        item_ids=shards.item_ids,
+        like_counts=fitted.like_counts,
+        totals=None if "recommend" in fitted.lists else similar.totals,
+        shapes={kind: spread.shape for kind, spread in fitted.lists.items()},
+        history_layout=layout,
+        rows=shards.rows + live.event_count,
+        users=users.count,
+        deleted_rows=shards.report.rows_used - shards.rows if shards.report else 0,
+        reading=shards.report,
+        support=fitted.support,
+        heavy_users=fitted.heavy_users,
+        trials=fitted.trials,
+        similar_to=similar_to,
+        write=write,
+        users_among=users_among,
+        redis_bytes=redis_bytes,
+    )
+    return off_scale(candidate, job.settings, scale)
+
+
+def _survey_all(shards: Sequence[Ref], item_ids: Ref) -> tuple[Users, int]:
+    """The users of these shards, and the resolution of their times."""
+    surveys: list[_Survey] = list(map(fetch, [submit(_survey, shard) for shard in shards]))
+    parts = [survey.extremes for survey in surveys]
+    values = [np.ones(len(part.items), np.float32) if part.values is None else part.values for part in parts]
+    times = [part.times for part in parts if part.times is not None]
+    extremes = replace(
+        parts[0],
+        items=np.concatenate([part.items for part in parts]),
+        values=None if all(part.values is None for part in parts) else np.concatenate(values),
+        times=np.concatenate(times) if times else None,
+    )
+    resolution = min((survey.resolution for survey in surveys if survey.resolution), default=1)
+    return Users(shards, item_ids, sum(survey.users for survey in surveys), extremes), resolution
+
+
+def _survey(shard: Histories) -> _Survey:
+    values, times = shard.values, shard.times
+    if values is not None:
+        values = values[np.isfinite(values)]
+        values = values[[values.argmin(), values.argmax()]] if len(values) else values
+    if times is not None and len(times):
+        times = times[[times.argmin(), times.argmax()]]
+    extremes = Histories(
+        Texts.of([]), Texts.of([]), np.zeros(1, np.int64), shard.items[:2], values, times, shard.feedback
+    )
+    return _Survey(shard.user_ids.size, extremes, time_resolution(shard.times) if len(shard.items) else None)
+
+
+def _with_live(stored: Users, live: Live, scale: Weighting, resolution: int) -> list[Ref]:
+    count = len(stored.shards)
+    shares = positions_by_group(shard_of(Texts.of_encoded(live.user_ids()), count), count)
+    return [
+        submit(_apply_live, shard, stored.item_ids, Live([live.logs[n] for n in share]), scale, resolution)
+        for shard, share in zip(stored.shards, shares, strict=True)
+    ]
+
+
+def _apply_live(shard: Histories, item_ids: Texts, live: Live, scale: Weighting, resolution: int) -> Histories:
+    return replace(apply_live(replace(shard, item_ids=item_ids), live, scale, resolution), item_ids=shard.item_ids)

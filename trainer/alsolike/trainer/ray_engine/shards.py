@@ -1,0 +1,226 @@
+"""From the input files to shards: the histories of disjoint sets of users, in one numbering of the items."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import ray
+from numpy.typing import NDArray
+
+from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.ranking.texts import Texts
+from alsolike.ranking.weighting import NO_TIME
+from alsolike.trainer.candidate import Job
+from alsolike.trainer.data import Events, Feedback, Histories
+from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.histories import merge_events
+from alsolike.trainer.live import Live, drop_deleted, feedback_without_files
+from alsolike.trainer.progress import Progress
+from alsolike.trainer.ray_engine.tasks import Ref, fetch, fetch_each, submit, submit_split, submit_stream
+from alsolike.trainer.reading import ReadReport
+from alsolike.trainer.reading.arrays import from_texts, to_texts
+from alsolike.trainer.reading.batches import read_batches
+from alsolike.trainer.reading.decisions import conclude, drops_suffix, revise
+from alsolike.trainer.reading.events import number_batch, optional_columns
+from alsolike.trainer.reading.files import BLOCK_BYTES, File, local_files, naming_failures
+from alsolike.trainer.reading.ids import drop_suffix
+from alsolike.trainer.reading.numbering import Numbering, shard_of, sort_ids
+from alsolike.trainer.reading.plans import Plan, plan_files
+from alsolike.trainer.reading.tables import Findings
+
+CHUNK_ROWS = 2_000_000
+SHARD_ROWS = 8_000_000
+_MOST_SHARDS = 64  # each shard writes to every hash of histories; past this many, they grow
+_MOST_PARTS = 8  # of one file, since the reader of each part scans all of it
+
+
+class Rows(NamedTuple):
+    """Events with a numbering of users of their own. `values` and `times` are empty where the input has none."""
+
+    user_ids: Texts
+    users: Int32s
+    items: Int32s
+    values: Float32s
+    times: Int64s
+
+
+class _Share(NamedTuple):
+    source: int  # the plan's position
+    plan: Plan
+    file: File
+    size: int
+    part: int
+    parts: int
+
+
+@dataclass
+class _Outcome:
+    """A reader's last result. A batch's place in the input is (source, batch), whichever reader has it."""
+
+    item_ids: Texts  # by the numbers in the reader's chunks
+    findings: dict[tuple[int, int], Findings]
+    failures: dict[tuple[int, int], str]
+    earliest: list[int]  # of each batch with times
+
+
+class _Reader(NamedTuple):
+    chunks: list[Ref]
+    outcome: _Outcome
+
+
+class Shards(NamedTuple):
+    histories: list[Ref]  # their `item_ids` are left empty, since every shard has the same
+    item_ids: Texts
+    feedback: Feedback
+    report: ReadReport | None
+    rows: int  # without those of deleted users
+
+
+def read_shards(job: Job, live: Live, cores: int, progress: Progress) -> Shards:
+    readers, report, findings = list[_Reader](), None, list[Findings]()
+    if job.files:
+        with local_files(job.files, job.reading.encoding) as files:
+            plans = plan_files(files, job.reading)
+            readers, findings = _read(plans, files, cores, progress)
+            if revised := revise(plans, findings):
+                plans = revised
+                readers, findings = _read(plans, files, cores, progress)
+        report = conclude(plans, findings)
+    feedback = report.feedback if report else feedback_without_files(job.reading.feedback, live)
+    progress("merging rows", None)
+    item_ids, ranks = _unite_items(readers, drops_suffix("item", findings), live)
+    count = min(max(math.ceil((report.rows_used if report else 0) / SHARD_ROWS), cores), _MOST_SHARDS)
+    earliest = min((time for reader in readers for time in reader.outcome.earliest), default=None)
+    pieces = [
+        submit_split(_split, count, chunk, item_ranks, drops_suffix("user", findings), earliest, count)
+        for reader, item_ranks in zip(readers, ranks, strict=True)
+        for chunk in reader.chunks
+    ]
+    del readers  # Ray frees a value when nothing refers to it
+    deletions = ray.put(live.deletions)
+    merged = [
+        submit_split(_merge, 2, feedback, earliest is not None, deletions, *(split[shard] for split in pieces))
+        for shard in range(count)
+    ]
+    del pieces
+    rows = sum(fetch_each([rows for _, rows in merged], progress, "merging rows"))
+    return Shards([histories for histories, _ in merged], item_ids, feedback, report, rows)
+
+
+def _read(plans: list[Plan], files: list[File], cores: int, progress: Progress) -> tuple[list[_Reader], list[Findings]]:
+    """Each core's reader, and each plan's findings."""
+    progress("reading", None)
+    sizes = [file.path.stat().st_size for file in files]
+    shares = []
+    for source, (plan, file, size) in enumerate(zip(plans, files, sizes, strict=True)):
+        parts = max(min(round(cores * size / sum(sizes)), math.ceil(size / BLOCK_BYTES), _MOST_PARTS), 1)
+        shares += [_Share(source, plan, file, size, part, parts) for part in range(parts)]
+    count = min(cores, len(shares))
+    streams = [submit_stream(_read_shares, shares[n::count], optional_columns(plans), CHUNK_ROWS) for n in range(count)]
+    readers = [_Reader(chunks, fetch(last)) for *chunks, last in streams]
+    if failures := [failure for reader in readers for failure in reader.outcome.failures.items()]:
+        raise TrainingError(min(failures)[1])
+    findings = [Findings() for _ in plans]
+    for (source, _), found in sorted(found for reader in readers for found in reader.outcome.findings.items()):
+        findings[source] += found
+    return readers, findings
+
+
+def _read_shares(shares: list[_Share], optional: tuple[bool, bool], chunk_rows: int) -> Iterator[Rows | _Outcome]:
+    """Chunks of rows, then the outcome. A failure is part of it, so that the input's first can be the one reported."""
+    users, items, outcome = Numbering(), Numbering(), _Outcome(Texts.of([]), {}, {}, [])
+    batches: list[list[NDArray[Any]]] = []
+    try:
+        for source, plan, file, size, position, parts in shares:
+            with naming_failures(f"{file.name} on the Ray node {ray.util.get_node_ip_address()}"):
+                if file.path.stat().st_size != size:
+                    raise TrainingError(f"{file.name} is changing, or differs between Ray nodes: give a finished file")
+            for batch in read_batches(plan, position, parts):
+                batches.append(number_batch(batch, users, items, optional))
+                outcome.findings[source, position] = batch.findings
+                position += parts
+                if batch.times is not None and len(dated := batch.times[batch.times != NO_TIME]):
+                    outcome.earliest.append(int(dated.min()))
+                if sum(len(columns[0]) for columns in batches) >= chunk_rows:
+                    yield _chunk(users, batches)
+                    users, batches = Numbering(), []
+    except TrainingError as error:
+        outcome.failures[source, position] = str(error)
+    if batches:
+        yield _chunk(users, batches)
+    yield replace(outcome, item_ids=to_texts(items.ids()))
+
+
+def _chunk(users: Numbering, batches: list[list[NDArray[Any]]]) -> Rows:
+    return Rows(to_texts(users.ids()), *map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _final(ids: Texts, without_suffix: bool) -> pa.Array:
+    return drop_suffix(from_texts(ids)) if without_suffix else from_texts(ids)
+
+
+def _unite_items(readers: list[_Reader], without_suffix: bool, live: Live) -> tuple[Texts, list[Ref]]:
+    """Every item's id, and for each reader the final number of each of its items."""
+    numbering = Numbering()
+    numbers = [numbering.add(_final(reader.outcome.item_ids, without_suffix)) for reader in readers]
+    numbering.add(from_texts(Texts.of_encoded(list(live.item_ids()))))
+    item_ids, ranks = sort_ids(numbering.ids(), without_suffix=False)
+    return item_ids, [ray.put(ranks[own]) for own in numbers]
+
+
+def positions_by_group(groups: NDArray[np.uint16], count: int) -> list[Int64s]:
+    """For each group, where its members stand, in ascending order."""
+    order = np.argsort(groups, kind="stable")  # on 16 bits this is a radix sort
+    bounds = np.searchsorted(groups[order], np.arange(count + 1, dtype=np.uint16))
+    return [order[start:end] for start, end in pairwise(bounds)]
+
+
+def _split(chunk: Rows, item_ranks: Int32s, without_suffix: bool, earliest: int | None, count: int) -> list[Rows]:
+    """One piece for each shard, with the decisions about the whole input applied."""
+    user_ids = to_texts(_final(chunk.user_ids, without_suffix))
+    times = chunk.times[:0] if earliest is None else np.maximum(chunk.times, earliest)
+    shards, numbers, pieces = shard_of(user_ids, count), np.empty(user_ids.size, np.int32), []
+    groups = positions_by_group(shards, count), positions_by_group(shards[chunk.users], count)
+    for users, rows in zip(*groups, strict=True):
+        numbers[users] = np.arange(len(users))
+        optional = (column[rows] if len(column) else column for column in (chunk.values, times))
+        pieces.append(Rows(user_ids.take(users), numbers[chunk.users[rows]], item_ranks[chunk.items[rows]], *optional))
+    return pieces
+
+
+def _events_of(pieces: Sequence[Rows], feedback: Feedback, has_times: bool) -> Events:
+    numbering, nothing = Numbering(), np.empty(0, np.int32)
+    users = np.concatenate([nothing, *(numbering.add(from_texts(rows.user_ids))[rows.users] for rows in pieces)])
+    user_ids, ranks = sort_ids(numbering.ids(), without_suffix=False)
+    items = np.concatenate([nothing, *(rows.items for rows in pieces)])
+    values = np.concatenate([np.empty(0, np.float32), *(rows.values for rows in pieces)])
+    times = np.concatenate([np.empty(0, np.int64), *(rows.times for rows in pieces)]) if has_times else None
+    return Events(user_ids, Texts.of([]), ranks[users], items, values if len(values) else None, times, feedback)
+
+
+def _merge(feedback: Feedback, has_times: bool, deletions: dict[bytes, int], *pieces: Rows) -> tuple[Histories, int]:
+    events = drop_deleted(_events_of(pieces, feedback, has_times), deletions)
+    return merge_events(events), len(events.users)
+
+
+def gather(shards: Sequence[Ref]) -> Ref:
+    """All of the histories on one node, as the local engine has them."""
+    return submit(_gather, *shards)
+
+
+def _gather(*shards: Histories) -> Histories:
+    pieces = [
+        Rows(
+            shard.user_ids,
+            np.repeat(np.arange(shard.user_ids.size, dtype=np.int32), np.diff(shard.offsets)),
+            shard.items,
+            np.ones(len(shard.items), np.float32) if shard.values is None else shard.values,
+            np.empty(0, np.int64) if shard.times is None else shard.times,
+        )
+        for shard in shards
+    ]
+    return merge_events(_events_of(pieces, shards[0].feedback, shards[0].times is not None))

@@ -58,7 +58,8 @@ def gram_of(user_items: Matrix, settings: Settings, progress: Progress = silent)
 def gram_from(walk: Lists, item_counts: Int64s, diagonal: Float64s, settings: Settings) -> Gram:
     """Turn the lists of `walk_settings` into G, in place. `diagonal` is G(i,i)."""
     unit = diagonal.sum() / max(int(np.count_nonzero(item_counts)), 1) or 1.0
-    sources, targets = item_counts**SOURCE_POWER / unit, item_counts**NEIGHBOR_POWER
+    sizes = item_counts.astype(np.float64)
+    sources, targets = sizes**SOURCE_POWER / unit, sizes**NEIGHBOR_POWER
     ranks = np.argsort(np.argsort(item_counts, kind="stable")).astype(np.int32)
     chunks = balanced_chunks(np.append(0, np.cumsum(walk.lengths, dtype=np.int64)), 16)
     lengths = np.zeros_like(walk.lengths)

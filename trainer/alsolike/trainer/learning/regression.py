@@ -12,7 +12,7 @@ from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.threads import balanced_chunks, run_chunks
 
-TOLERANCE = 0.02  # a solve ends when no weight moved by this share of the largest
+TOLERANCE = 0.005  # a solve ends when no weight moved by this share of the largest
 MOST_SWEEPS = 30
 LANES = 32  # rows are padded to this many entries, so that their loops are all vector instructions
 CHUNK_WORK = 50_000_000

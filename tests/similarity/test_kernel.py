@@ -167,3 +167,13 @@ def test_snapped_scores_are_whole_steps_and_keep_their_sign():
     steps = similarity.snap(scores, scale).astype(float) * scale
     assert steps[1:].tolist() == [1, 0, -scale / 2]
     assert steps[0].is_integer() and 2**30 <= steps[0] < 2**31
+
+
+@pytest.mark.parametrize("column_count", [300_000, 1_500_000])
+def test_more_candidates_than_16_bits_can_count(column_count):
+    table = np.ones((700, 100))
+    table[::2, 50:] = 2
+    user_items, settings = matrix_of(table), Settings(neighbors=5)
+    with patch("alsolike.trainer.similarity.fit.HEAD_WORK", 2**40):
+        starts, lengths, *entries = fit_similarity(user_items._replace(column_count=column_count), settings).lists
+    np.testing.assert_equal((starts[:100], lengths[:100], *entries), tuple(fit_similarity(user_items, settings).lists))

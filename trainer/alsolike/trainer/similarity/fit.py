@@ -167,7 +167,9 @@ def _new_scratch(item_count: int, head: int, rules: Rules) -> Scratch:
     sums = rows[5:].reshape(size, LANES) if counting else rows[5]
     keys, values, factors, shares, spare = rows[:5]
     floats = values.view(np.float64), factors.view(np.float64)
-    return Scratch(sums, np.zeros(head, np.int64), np.empty(item_count, np.uint16), keys, *floats, shares, spare)
+    # Narrow slots send a source with over 2^16 candidates through every rank, which is too slow in a huge catalogue.
+    slots = np.empty(item_count, np.uint16 if item_count <= 2**20 else np.uint32)
+    return Scratch(sums, np.zeros(head, np.int64), slots, keys, *floats, shares, spare)
 
 
 @compiled

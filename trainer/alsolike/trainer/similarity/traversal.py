@@ -30,7 +30,6 @@ from alsolike.trainer.similarity.selection import (
 USERS_AHEAD = 6
 USERS_STREAMED_AHEAD = 2
 DENSE_SHARE = 2  # a source whose work is over 1 in this many of the ranks takes them all as candidates
-MOST_LISTED = 2**16  # as many as a slot can count
 
 
 class Scratch(NamedTuple):
@@ -38,7 +37,7 @@ class Scratch(NamedTuple):
 
     sums: Int64s  # zero between sources: a sum of products, or a row of `add_moments`
     head_totals: Int64s
-    slots: NDArray[np.uint16]  # by rank: where a listed candidate's sums are
+    slots: NDArray[np.uint16 | np.uint32]  # by rank: where a listed candidate's sums are
     keys: Int64s  # of the current source's candidates; the next three arrays and `sums` run parallel to this one
     values: Float64s
     factors: Float64s
@@ -76,11 +75,11 @@ def find_neighbors(
 
     Each step is a short loop of its own, so that it either runs on vectors or keeps many cache misses in flight.
     """
-    sums, _, _, keys, values, factors, shares, spare = scratch
+    sums, _, slots, keys, values, factors, shares, spare = scratch
     head, k = len(pools.sizes), rules.neighbors
     for rank in range(start, stop):
         count = rank if rank < head else len(target.numbers)
-        dense = work[rank] > min(count // DENSE_SHARE, MOST_LISTED)
+        dense = work[rank] > min(count // DENSE_SHARE, 1 << 8 * slots.itemsize)
         if dense:
             _sum_by_rank(source, target, rank, rank < head, sums)
             for n in range(count):
@@ -197,7 +196,7 @@ def _offer_back(block: Block, rank: int, count: int, dense: bool, rules: Rules, 
     """Tell the candidates that are in the head about the source."""
     _, head_totals, _, keys, values, factors, shares, spare = scratch
     head, number, backward = len(pools.sizes), block.numbers[rank], block.neighbor_factors[rank]
-    places, passed = factors.view(np.int64), 0
+    places, passed = factors.view(np.int64), np.int64(0)
     if dense:
         count = min(count, head)
         for n in range(count):
@@ -216,4 +215,4 @@ def _offer_back(block: Block, rank: int, count: int, dense: bool, rules: Rules, 
             key = make_key(snapped(score, rules), number)
         places[np.uint64(passed)], shares[np.uint64(passed)] = other, key
         passed += key <= pools.bars[other]
-    offer(pools, places, shares, passed, rules.neighbors, values.view(np.int64), spare)
+    offer(pools, places, shares, int(passed), rules.neighbors, values.view(np.int64), spare)

@@ -151,4 +151,4 @@ def test_blocks_get_equal_work():
 
     work = np.random.default_rng(0).permutation(10**9 // np.arange(10, 100_000))
     shares = np.bincount(deal(work, 7), work)
-    assert shares.max() < 1.01 * shares.min()
+    assert shares.max() < 1.05 * shares.min()

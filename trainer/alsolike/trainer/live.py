@@ -59,10 +59,12 @@ def read_live(dataset: Dataset) -> Live:
     return Live(list(read_all_logs(dataset)), deletions)
 
 
-def feedback_without_files(asked: Feedback | None, live: Live) -> Feedback:
+def without_files(asked: Feedback | None, live: Live) -> Histories:
+    """The empty histories that a run on live feedback alone starts from."""
     if not live.logs:
         raise TrainingError("there is nothing to train on: give a file, or record live feedback first")
-    return asked or live.feedback()
+    nothing, columns = Texts.of([]), (np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64))
+    return Histories(nothing, nothing, np.zeros(1, np.int64), *columns, asked or live.feedback())
 
 
 def deletion_times(user_ids: Texts, deletions: Mapping[bytes, int]) -> Int64s:

@@ -4,23 +4,22 @@ from functools import partial
 
 import numpy as np
 
-from alsolike.ranking.texts import Texts
 from alsolike.store.lists import ListEncoder
 from alsolike.trainer import sizing
 from alsolike.trainer.candidate import Candidate, Job, ListShape, Target, neighbors_of
-from alsolike.trainer.data import Feedback, Histories
+from alsolike.trainer.data import Histories
 from alsolike.trainer.histories import merge_events
 from alsolike.trainer.live import (
     Live,
     apply_live,
     deleted_among,
     drop_deleted,
-    feedback_without_files,
     live_scale,
     off_scale,
     on_scale,
     time_resolution,
     with_items,
+    without_files,
 )
 from alsolike.trainer.model import build_model
 from alsolike.trainer.progress import Progress
@@ -28,23 +27,10 @@ from alsolike.trainer.reading import ReadReport, read_events
 from alsolike.trainer.writing import layout_for, write_histories, write_lists
 
 
-def _no_histories(feedback: Feedback) -> Histories:
-    nothing = Texts.of([])
-    return Histories(
-        nothing,
-        nothing,
-        np.zeros(1, np.int64),
-        np.empty(0, np.int32),
-        np.empty(0, np.float32),
-        np.empty(0, np.int64),
-        feedback,
-    )
-
-
 def _read(job: Job, live: Live, progress: Progress) -> tuple[Histories, ReadReport | None, int]:
     """The files' histories without deleted users, how the files were read, and the number of rows kept."""
     if not job.files:
-        return _no_histories(feedback_without_files(job.reading.feedback, live)), None, 0
+        return without_files(job.reading.feedback, live), None, 0
     events, report = read_events(job.files, job.reading, progress)
     events = drop_deleted(events, live.deletions)
     progress("merging rows", None)

@@ -104,6 +104,10 @@ def _existing(address: str) -> dict[str, Any]:
     return {"address": address}
 
 
+def node_address() -> str:
+    return str(ray.util.get_node_ip_address())  # type: ignore[no-untyped-call]
+
+
 def node_cores() -> dict[str, int]:
     """The cores of each node that can run tasks, by the node's id."""
     nodes = ray.nodes()  # type: ignore[no-untyped-call]

@@ -35,7 +35,7 @@ def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
     shards = read_shards(job, live, sum(node_cores().values()), progress)
     item_ids = ray.put(shards.item_ids)
     stored, resolution = _survey_all(shards.histories, item_ids)
-    layout = layout_for(stored.count, stored.extremes.values is not None, stored.extremes.times is not None, resolution)
+    layout = layout_for(stored.size, stored.extremes.values is not None, stored.extremes.times is not None, resolution)
     users, scale = stored, live_scale(stored.extremes, live, job.settings)
     if scale:
         progress("adding live feedback", None)
@@ -72,7 +72,7 @@ def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
         shapes={kind: spread.shape for kind, spread in fitted.lists.items()},
         history_layout=layout,
         rows=shards.rows + live.event_count,
-        users=users.count,
+        users=users.size,
         deleted_rows=shards.report.rows_used - shards.rows if shards.report else 0,
         reading=shards.report,
         support=fitted.support,

@@ -28,7 +28,7 @@ from alsolike.trainer.similarity.transposition import column_counts
 class Users(NamedTuple):
     shards: Sequence[Ref]
     item_ids: Ref
-    count: int  # type: ignore[assignment]
+    size: int
     extremes: Histories  # stands in for them all where only the range of the values and times matters
 
 
@@ -76,7 +76,7 @@ def _weigh_all(
     """The matrix to fit, each item's likes, what the support rules left out, and the ids of the heavy users."""
     for_users = replace(settings, min_item_support=1, threads=1)  # no shard can tell which items are rare
     weighed = [submit_split(_weigh, 2, shard, users.item_ids, weighting, for_users) for shard in users.shards]
-    totals, reports, heavy_users = np.zeros((3, 1), np.int64), [], []
+    totals, reports, heavy_users = np.zeros((3, 1), np.int64), list[SupportReport](), list[str]()
     for by_item, report, heavy in fetch_each([summary for _, summary in weighed], progress, "weighing"):
         totals, reports, heavy_users = totals + by_item, [*reports, report], heavy_users + heavy
     like_counts, counts, work = totals
@@ -112,7 +112,7 @@ def _fit_learned(users: Users, weighting: Weighting, settings: Settings, progres
     weighting = weighting._replace(value_power=settings.parameters["training-value-power"])
     matrix = _weigh_all(users, weighting, learning.similar_settings(settings), progress)[0]
     power, counts = settings.parameters["user-power"], matrix.item_counts
-    bound = max(map(fetch, [submit(_largest_term, shard, power) for shard in matrix.matrices])) * users.count
+    bound = max(map(fetch, [submit(_largest_term, shard, power) for shard in matrix.matrices])) * users.size
     diagonal = sum(map(fetch, [submit(_diagonal, shard, power, bound) for shard in matrix.matrices]))
     walk = fit_similarity(
         matrix, learning.walk_settings(settings, counts), lambda _, fraction: progress("counting pairs", fraction)

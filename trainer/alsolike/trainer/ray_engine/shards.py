@@ -18,8 +18,9 @@ from alsolike.trainer.candidate import Job
 from alsolike.trainer.data import Events, Feedback, Histories
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.histories import merge_events
-from alsolike.trainer.live import Live, drop_deleted, feedback_without_files
+from alsolike.trainer.live import Live, drop_deleted, without_files
 from alsolike.trainer.progress import Progress
+from alsolike.trainer.ray_engine.cluster import node_address
 from alsolike.trainer.ray_engine.tasks import Ref, fetch, fetch_each, submit, submit_split, submit_stream
 from alsolike.trainer.reading import ReadReport
 from alsolike.trainer.reading.arrays import from_texts, to_texts
@@ -81,19 +82,19 @@ class Shards(NamedTuple):
 
 
 def read_shards(job: Job, live: Live, cores: int, progress: Progress) -> Shards:
-    readers, report, findings = list[_Reader](), None, list[Findings]()
-    if job.files:
-        with local_files(job.files, job.reading.encoding) as files:
-            plans = plan_files(files, job.reading)
+    if not job.files:
+        empty = without_files(job.reading.feedback, live)
+        return Shards([ray.put(empty)] * cores, _unite_items([], False, live)[0], empty.feedback, None, 0)
+    with local_files(job.files, job.reading.encoding) as files:
+        plans = plan_files(files, job.reading)
+        readers, findings = _read(plans, files, cores, progress)
+        if revised := revise(plans, findings):
+            plans = revised
             readers, findings = _read(plans, files, cores, progress)
-            if revised := revise(plans, findings):
-                plans = revised
-                readers, findings = _read(plans, files, cores, progress)
-        report = conclude(plans, findings)
-    feedback = report.feedback if report else feedback_without_files(job.reading.feedback, live)
+    report = conclude(plans, findings)
     progress("merging rows", None)
     item_ids, ranks = _unite_items(readers, drops_suffix("item", findings), live)
-    count = min(max(math.ceil((report.rows_used if report else 0) / SHARD_ROWS), cores), _MOST_SHARDS)
+    count = min(max(math.ceil(report.rows_used / SHARD_ROWS), cores), _MOST_SHARDS)
     earliest = min((time for reader in readers for time in reader.outcome.earliest), default=None)
     pieces = [
         submit_split(_split, count, chunk, item_ranks, drops_suffix("user", findings), earliest, count)
@@ -103,12 +104,12 @@ def read_shards(job: Job, live: Live, cores: int, progress: Progress) -> Shards:
     del readers  # Ray frees a value when nothing refers to it
     deletions = ray.put(live.deletions)
     merged = [
-        submit_split(_merge, 2, feedback, earliest is not None, deletions, *(split[shard] for split in pieces))
+        submit_split(_merge, 2, report.feedback, earliest is not None, deletions, *(split[shard] for split in pieces))
         for shard in range(count)
     ]
     del pieces
     rows = sum(fetch_each([rows for _, rows in merged], progress, "merging rows"))
-    return Shards([histories for histories, _ in merged], item_ids, feedback, report, rows)
+    return Shards([histories for histories, _ in merged], item_ids, report.feedback, report, rows)
 
 
 def _read(plans: list[Plan], files: list[File], cores: int, progress: Progress) -> tuple[list[_Reader], list[Findings]]:
@@ -136,7 +137,7 @@ def _read_shares(shares: list[_Share], optional: tuple[bool, bool], chunk_rows: 
     batches: list[list[NDArray[Any]]] = []
     try:
         for source, plan, file, size, position, parts in shares:
-            with naming_failures(f"{file.name} on the Ray node {ray.util.get_node_ip_address()}"):
+            with naming_failures(f"{file.name} on the Ray node {node_address()}"):
                 if file.path.stat().st_size != size:
                     raise TrainingError(f"{file.name} is changing, or differs between Ray nodes: give a finished file")
             for batch in read_batches(plan, position, parts):
@@ -187,18 +188,18 @@ def _split(chunk: Rows, item_ranks: Int32s, without_suffix: bool, earliest: int 
     groups = positions_by_group(shards, count), positions_by_group(shards[chunk.users], count)
     for users, rows in zip(*groups, strict=True):
         numbers[users] = np.arange(len(users))
-        optional = (column[rows] if len(column) else column for column in (chunk.values, times))
+        optional: list[Any] = [column[rows] if len(column) else column for column in (chunk.values, times)]
         pieces.append(Rows(user_ids.take(users), numbers[chunk.users[rows]], item_ranks[chunk.items[rows]], *optional))
     return pieces
 
 
 def _events_of(pieces: Sequence[Rows], feedback: Feedback, has_times: bool) -> Events:
-    numbering, nothing = Numbering(), np.empty(0, np.int32)
-    users = np.concatenate([nothing, *(numbering.add(from_texts(rows.user_ids))[rows.users] for rows in pieces)])
+    numbering = Numbering()
+    users = np.concatenate([numbering.add(from_texts(rows.user_ids))[rows.users] for rows in pieces])
     user_ids, ranks = sort_ids(numbering.ids(), without_suffix=False)
-    items = np.concatenate([nothing, *(rows.items for rows in pieces)])
-    values = np.concatenate([np.empty(0, np.float32), *(rows.values for rows in pieces)])
-    times = np.concatenate([np.empty(0, np.int64), *(rows.times for rows in pieces)]) if has_times else None
+    items = np.concatenate([rows.items for rows in pieces])
+    values = np.concatenate([rows.values for rows in pieces])
+    times = np.concatenate([rows.times for rows in pieces]) if has_times else None
     return Events(user_ids, Texts.of([]), ranks[users], items, values if len(values) else None, times, feedback)
 
 

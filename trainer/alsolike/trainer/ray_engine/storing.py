@@ -19,7 +19,7 @@ from alsolike.store.manifest import HistoryLayout
 from alsolike.trainer.candidate import Target
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.progress import Progress
-from alsolike.trainer.ray_engine.cluster import node_cores
+from alsolike.trainer.ray_engine.cluster import node_address, node_cores
 from alsolike.trainer.ray_engine.products import Spread
 from alsolike.trainer.ray_engine.tasks import Ref, fetch, fetch_each, submit
 from alsolike.trainer.writing import write_histories, write_lists
@@ -73,7 +73,7 @@ def _probe(place: Place, lease: bytes) -> None:
                 raise StoreError(f"{redis.address} is another Redis there")
         except StoreError as error:
             raise TrainingError(
-                f"the Ray node {ray.util.get_node_ip_address()} cannot write the model ({error}); give --redis a URL "
+                f"the Ray node {node_address()} cannot write the model ({error}); give --redis a URL "
                 "that every node can reach, which the embedded Redis and localhost are not"
             ) from None
 

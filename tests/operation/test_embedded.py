@@ -26,7 +26,7 @@ def process_of(client):
     return psutil.Process(client.info("server")["process_id"])
 
 
-@pytest.mark.parametrize("name", ["data", "a b%20#?\"é", "long" * 40])
+@pytest.mark.parametrize("name", ["data", 'a b%20#?"é', "long" * 40])
 def test_commands_share_it_and_the_last_one_stops_it(tmp_path, name):
     with ExitStack() as first, ExitStack() as second:
         process = process_of(first.enter_context(embedded(tmp_path / name)))
@@ -49,7 +49,9 @@ def test_an_orphan_is_adopted(tmp_path, name):
             print(redis.Redis.from_url(url).info()["process_id"], flush=True)
             os.kill(os.getpid(), 9)
     """
-    orphan = psutil.Process(int(subprocess.run([sys.executable, "-c", script, tmp_path / name], stdout=subprocess.PIPE).stdout))
+    orphan = psutil.Process(
+        int(subprocess.run([sys.executable, "-c", script, tmp_path / name], stdout=subprocess.PIPE).stdout)
+    )
     with embedded(tmp_path / name) as client:
         assert process_of(client) == orphan
     wait_until(lambda: has_ended(orphan))

@@ -1,9 +1,11 @@
 """What every call passes through: tokens, the limit on load, metrics and the mapping of errors to statuses."""
 
+from asyncio import Semaphore
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import Any
+from weakref import WeakValueDictionary
 
 import grpc
 from grpc import StatusCode
@@ -17,26 +19,50 @@ from alsolike.server.security import authorise
 Method = Callable[[bytes], Awaitable[bytes]]
 
 _BYTES_PER_CALL = 16  # as a power of two: a large request counts as one more call for each 64 KiB
+# A request takes memory while it arrives. Past this many, each connection receives its own two at a time.
+_RECEIVED_AT_ONCE = 32
+
+
+def _overloaded() -> RefusalError:
+    return RefusalError(StatusCode.RESOURCE_EXHAUSTED, "the server is overloaded; retry later")
 
 
 class Handlers:
     def __init__(self, config: ServerConfig, metrics: Metrics, backlog: Backlog) -> None:
         self._config, self._metrics, self._backlog = config, metrics, backlog
-        self._load = 0
+        self._load = self._receiving = 0
+        self._turns = WeakValueDictionary[str, Semaphore]()
+
+    async def _receive(self, context: Any) -> Any:
+        self._receiving += 1
+        try:
+            if self._receiving <= _RECEIVED_AT_ONCE:
+                return await context.read()
+            async with self._turns.setdefault(context.peer(), Semaphore(2)):
+                return await context.read()
+        finally:
+            self._receiving -= 1
 
     def wrap(self, name: str, method: Method, writes: bool) -> "grpc.RpcMethodHandler[bytes, bytes]":
         config, latencies, backlog = self._config, self._metrics.latencies[name], self._backlog
         guarded = bool(config.read_tokens or config.write_tokens)
 
-        async def handle(message: bytes, context: Any) -> bytes:
-            started, load, weight = perf_counter(), self._load, 1 + (len(message) >> _BYTES_PER_CALL)
-            self._load += weight
-            room, backlog.room = backlog.room, backlog.room - weight
+        async def handle(_: object, context: Any) -> bytes:
+            started, weight = perf_counter(), 1
+            self._load += 1
+            backlog.room -= 1
             try:
                 if guarded:
                     authorise(config, context.invocation_metadata(), writes)
-                if load >= config.max_calls or room <= 0:
-                    raise RefusalError(StatusCode.RESOURCE_EXHAUSTED, "the server is overloaded; retry later")
+                if self._load > config.max_calls or backlog.room < 0:
+                    raise _overloaded()
+                if (message := await self._receive(context)) is grpc.aio.EOF:
+                    raise RefusalError(StatusCode.CANCELLED, "the request did not arrive whole")
+                if extra := len(message) >> _BYTES_PER_CALL:
+                    weight += extra
+                    self._load += extra
+                    if self._load - weight >= config.max_calls:
+                        raise _overloaded()
                 return await method(message)
             except Exception as error:
                 code, details = status_of(error)
@@ -50,4 +76,5 @@ class Handlers:
                 latencies[bisect_left(BUCKETS, seconds)] += 1
                 latencies[-1] += seconds
 
-        return grpc.unary_unary_rpc_method_handler(handle)
+        # Declared as a stream, which is the same on the wire, so that a call is admitted before its request is read.
+        return grpc.stream_unary_rpc_method_handler(handle)

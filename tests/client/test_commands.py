@@ -42,10 +42,10 @@ def test_similar_shows_titles_and_pages(command):
 
 
 def test_an_unknown_item_gets_suggestions(command):
-    result = command("similar 'blue trane'")
+    result = command("similar 'blue trian'")
     assert (result.returncode, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()
-    assert "no item 'blue trane'; did you mean 'B' (Blue Train)" in line
+    assert "no item 'blue trian'; did you mean 'B' (Blue Train)" in line
     assert listed(command("search abbey --json --limit 1")) == ["A"]
 
 

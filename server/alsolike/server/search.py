@@ -16,6 +16,7 @@ from alsolike.server.registry import Registry
 from alsolike.v1 import recommender_pb2 as pb
 
 Characters = NDArray[np.uint16]
+Letters = NDArray[np.uint32]  # for each name, a bit for each of its characters, modulo 32
 Names = tuple[Int64s, Characters]  # offsets and text: each name is "\n its words ", so a pattern can ask for an edge
 
 _MAX_PATTERN = 64  # the bits of a word
@@ -91,14 +92,20 @@ def _allowed_edits(length: int) -> int:
     return (length >= 4) + (length >= 8) + (length >= 16)
 
 
-def _grades(names: Names, query: Characters) -> tuple[Int64s, Int64s]:
+def _letters(names: Names) -> Letters:
+    return np.bitwise_or.reduceat(np.uint32(1) << (names[1] & 31), names[0][:-1])
+
+
+def _grades(names: Names, letters: Letters, query: Characters) -> tuple[Int64s, Int64s]:
     """The names that have every word of the folded query, give or take a few edits, and how well each matches."""
     spaces = np.flatnonzero(query == ord(" "))
     words = [query[start : end + 1] for start, end in pairwise(spaces)]
     words = sorted(words, key=len, reverse=True)[:_MAX_WORDS]  # the longest leaves the fewest names for the rest
-    rows = np.arange(len(names[0]) - 1)
-    inside = at_start = np.zeros(len(rows), np.int64)
     allowed = _allowed_edits(len(query) - 3)
+    # Each letter that a name lacks is an edit, which rules most names out unread.
+    wanted = np.bitwise_or.reduce(np.uint32(1) << (np.concatenate([word[:_MAX_PATTERN] for word in words]) & 31))
+    rows = np.flatnonzero(np.bitwise_count(wanted & ~letters) <= allowed)
+    inside = at_start = np.zeros(len(rows), np.int64)
     for word in words:
         most = _allowed_edits(len(word) - 2 + (len(words) > 1))
         edits = _edits(names, rows, word[1:-1])
@@ -119,15 +126,16 @@ def _grades(names: Names, query: Characters) -> tuple[Int64s, Int64s]:
 
 class _Index:
     def __init__(self, model: Model) -> None:
-        self.fields = [_fold(texts) for texts in (model.vocabulary.ids, model.titles) if texts.size]
+        fields = [_fold(texts) for texts in (model.vocabulary.ids, model.titles) if texts.size]
+        self.fields = [(names, _letters(names)) for names in fields]
         self.popularity = np.zeros(model.vocabulary.ids.size)
         self.popularity[model.popularity.items] = model.popularity.shares**0.25
 
     def scores(self, query: str) -> Float64s:
         """Under 1, and 0 for no match. Within a grade, popular items and names with little else in them lead."""
         scores, folded = np.zeros(len(self.popularity)), _fold(Texts.of([query]))[1]
-        for names in self.fields if len(folded) > len("\n  ") else ():
-            rows, grades = _grades(names, folded)
+        for names, letters in self.fields if len(folded) > len("\n  ") else ():
+            rows, grades = _grades(names, letters, folded)
             share = np.minimum(len(folded) / (names[0][rows + 1] - names[0][rows]), 1)
             scores[rows] = np.maximum(scores[rows], (grades + 0.6 * self.popularity[rows] + 0.3 * share) / _GRADES)
         return scores

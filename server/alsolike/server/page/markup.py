@@ -146,8 +146,7 @@ def _explained(_: int, item: pb.ScoredItem) -> list[Element]:
         reasons.append(_tag("span", _tag("bdi", reason.title or reason.item_id), share))
     if more := len(item.reasons[_REASONS:]):
         reasons.append(_tag("span", f"{more} more"))
-    rating = [_tag("span.change", f"predicted {item.predicted_rating:.1f}")] * item.HasField("predicted_rating")
-    return [reasons, *rating, _score(item)]
+    return [reasons, _score(item)]
 
 
 def _likes(view: View) -> Element:

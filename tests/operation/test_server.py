@@ -123,6 +123,7 @@ def test_killed_workers_are_replaced_and_none_outlives_the_server(durable_redis,
                 worker.kill()
                 wait_until(lambda n=loaded: service.log.read_text().count("now answers from") == n, 120)
                 traffic.flows()
-        assert len(workers := workers_of(service)) == 2
+        workers = workers_of(service)
+        assert len(workers) == 2
         service.process.send_signal(signal.SIGKILL)
         wait_until(lambda: all(map(has_ended, workers)), 60)

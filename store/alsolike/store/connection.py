@@ -125,6 +125,7 @@ class Connection:
         """A client for each server that holds keys."""
         with self.client() as client:
             if isinstance(client, redis.RedisCluster):
+                client.nodes_manager.initialize(disconnect_startup_nodes_pools=False)  # a replica may have taken over
                 return [client.get_redis_connection(node) for node in client.get_primaries()]
             return [client]
 

@@ -12,8 +12,8 @@ from alsolike.trainer import learning, similarity
 from alsolike.trainer.data import Histories
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.evaluation.splitting import hold_out
-from alsolike.trainer.learning.parameters import DAY
-from alsolike.trainer.model import Trial
+from alsolike.trainer.learning.parameters import DAY, LARGEST_RAISED
+from alsolike.trainer.model import Trial, weighting_of
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.tuning.trials import REGRESSION_PARAMETERS, Outcome, Validation
@@ -78,12 +78,14 @@ def _for_method(settings: Settings, method: str) -> Settings:
     return learning.resolve(settings) if method == "learned" else similarity.resolve(settings)
 
 
-def _history_ladders(histories: Histories) -> dict[str, list[float]]:
-    """The parameters that matter only where there are values or times."""
+def _history_ladders(histories: Histories, settings: Settings) -> dict[str, list[float]]:
+    """The parameters that matter only where there are values or times. A half-life that the user chose stands."""
     ladders = {}
     if histories.values is not None and histories.feedback != "likes":
-        ladders["value-power"] = VALUE_POWERS
-    if histories.times is not None and len(times := histories.times[histories.times != NO_TIME]):
+        huge = weighting_of(histories, settings).full_value > LARGEST_RAISED
+        ladders["value-power"] = [power for power in VALUE_POWERS if power <= 1 or not huge]
+    times = np.empty(0, np.int64) if histories.times is None else histories.times[histories.times != NO_TIME]
+    if len(times) and settings.half_life is None:
         days = (int(times.max()) - int(times.min())) / DAY
         ladders["history-half-life-days"] = [0, *(float(f"{days / parts:.2g}") for parts in (8, 24, 72, 216) if days)]
     return ladders
@@ -106,7 +108,7 @@ class _Search:
 
     def _refine(self, best: Outcome) -> Outcome:
         self.tried.add(tuple(best.settings.parameters.values()))
-        history = _history_ladders(self.validation.split.training)
+        history = _history_ladders(self.validation.split.training, best.settings)
         quick = SCALING | history
         slow = [step for step in REGRESSION.items() if step[0] != "training-value-power" or "value-power" in history]
         plan = [*quick.items(), *slow, *quick.items()]

@@ -4,7 +4,7 @@ Where a block is multiplied by itself, a pair's sums are the same from both side
 head, each visit only the ranks before their own. They get the rest of their neighbours as offers from later ranks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
 
     sums: Int64s  # zero between sources: a sum of products, or a row of `add_moments`
     head_totals: Int64s
-    slots: NDArray[np.uint16 | np.uint32]  # by rank: where a listed candidate's sums are
+    slots: NDArray[Any]  # 16 or 32 bits, by rank: where a listed candidate's sums are
     keys: Int64s  # of the current source's candidates; the next three arrays and `sums` run parallel to this one
     values: Float64s
     factors: Float64s

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from alsolike.store import pointer
+from alsolike.store import connection, pointer
 from alsolike.store.connection import Connection
 from alsolike.store.errors import StoreError, UnavailableError
 from tests.harness import F, RedisServer, failure, free_port, ids, wait_until
@@ -134,3 +134,9 @@ def test_a_replica_refuses_writes_as_unavailable(tmp_path, durable_redis):
         pytest.raises(UnavailableError, match="is a replica"),
     ):
         Connection(replica.url).write([("SET", "key", 1)])
+
+
+def test_a_redis_that_is_too_old_is_refused(redis_server, monkeypatch):
+    monkeypatch.setattr(connection, "_OLDEST", (100, 0))
+    with pytest.raises(StoreError, match=r"is version \d+\.\d+\.\d+; use 100\.0 or later"):
+        pointer.dataset_names(Connection(redis_server.url))

@@ -114,6 +114,22 @@ def test_metrics_logs_and_a_graceful_stop(durable_redis, tmp_path, workers):
 
 
 @heavy
+def test_a_stop_under_load_cancels_no_call(live):
+    answered = []
+
+    def call_until_refused():
+        while (code := live.stub.GetModel.future(pb.GetModelRequest(), timeout=30).code().name) == "OK":
+            answered.append(code)
+        return code
+
+    with ThreadPoolExecutor(4) as threads:
+        endings = [threads.submit(call_until_refused) for _ in range(4)]
+        wait_until(lambda: len(answered) > 100)
+        live.process.terminate()
+    assert {ending.result() for ending in endings} == {"UNAVAILABLE"}
+
+
+@heavy
 def test_killed_workers_are_replaced_and_none_outlives_the_server(durable_redis, tmp_path):
     with served(durable_redis.url, tmp_path, "--workers", 2) as service:
         service.wait_for(train(service, 0).version)

@@ -8,7 +8,7 @@ import asyncio
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import grpc
 
@@ -42,12 +42,13 @@ class Backlog:
 
     def __init__(self, max_calls: int) -> None:
         self.room = _UNLIMITED
+        self.stopping: asyncio.Event | None = None  # if there is one, calls wait for it
         self._allowance = max(max_calls, _LEAST_ROOM)
 
     @asynccontextmanager
     async def watching(self, server: grpc.aio.Server) -> AsyncIterator[None]:
-        """Enter before the server starts. Leaving waits until the calls that have arrived are taken up."""
-        method = grpc.unary_unary_rpc_method_handler(self._receive)
+        """Enter before the server starts. Leave just before it stops."""
+        method: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(self._receive)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, {"Mark": method})])
         try:
             # The socket has no TLS, so only this user may enter its folder. TMPDIR may be too long a path for it.
@@ -57,13 +58,21 @@ class Backlog:
         with folder:
             server.add_insecure_port(address := f"unix:{folder.name}/socket")
             async with grpc.aio.insecure_channel(address) as channel:
-                self._send = channel.unary_unary(f"/{_SERVICE}/Mark")
+                self._send: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"/{_SERVICE}/Mark")
                 watcher = asyncio.create_task(self._watch())
                 try:
                     yield
                 finally:
                     watcher.cancel()
-                await asyncio.wait([asyncio.create_task(self._pass_marker())], timeout=_PATIENCE_SECONDS)
+                await self._empty()
+
+    async def _empty(self) -> None:
+        """gRPC cancels what it holds when it stops. So callers are kept waiting, and send less, until it has."""
+        self.stopping = asyncio.Event()
+        await asyncio.sleep(_CHECK_SECONDS)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._pass_marker(), _PATIENCE_SECONDS)
+        asyncio.get_running_loop().call_later(_CHECK_SECONDS, self.stopping.set)
 
     async def _receive(self, message: bytes, context: object) -> bytes:
         self.room = _UNLIMITED

@@ -56,6 +56,8 @@ class Handlers:
                     authorise(config, context.invocation_metadata(), writes)
                 if self._load > config.max_calls or backlog.room < 0:
                     raise _overloaded()
+                if backlog.stopping:
+                    await backlog.stopping.wait()
                 if (message := await self._receive(context)) is grpc.aio.EOF:
                     raise RefusalError(StatusCode.CANCELLED, "the request did not arrive whole")
                 if extra := len(message) >> _BYTES_PER_CALL:

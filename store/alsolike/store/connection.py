@@ -84,7 +84,8 @@ class Connection:
             raise StoreError(f"{self.address} is a Sentinel; give redis+sentinel://{self.address}/SERVICE")
         version = str(about.get("redis_version"))
         if version[0].isdecimal() and tuple(map(int, version.split(".")[:2])) < _OLDEST:
-            raise StoreError(f"Redis at {self.address} is version {version}; use 6.2 or later, or Valkey")
+            oldest = ".".join(map(str, _OLDEST))
+            raise StoreError(f"Redis at {self.address} is version {version}; use {oldest} or later, or Valkey")
         return bool(about.get("cluster_enabled"))
 
     def run(self, commands: Sequence[Command]) -> list[Any]:

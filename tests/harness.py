@@ -1,7 +1,6 @@
 """Real Redis servers, trainers and gRPC servers for tests."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import grpc
 import redis
 
 from alsolike.store.connection import Connection
+from alsolike.store.embedded import find_program
 from alsolike.store.keys import Dataset
 from alsolike.trainer import training
 from alsolike.trainer.candidate import Job
@@ -45,10 +45,6 @@ def wait_until(condition, seconds=20.0):
         time.sleep(0.01)
 
 
-def redis_program():
-    return shutil.which("redis-server") or shutil.which("valkey-server")
-
-
 class RedisServer:
     """A Redis on a free loopback port, without persistence unless `options` ask for it."""
 
@@ -56,7 +52,7 @@ class RedisServer:
         self.port = port or free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis.from_url(self.url)
-        self.command = [redis_program(), "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.command = [find_program(), "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
         self.command += ["--dir", str(folder), *map(str, options)]
         self.start()
 

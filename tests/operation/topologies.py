@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 import redis
 
-from tests.harness import RedisServer, free_port, redis_program, wait_until
+from alsolike.store.embedded import find_program
+from tests.harness import RedisServer, free_port, wait_until
 
 SLOTS = 16384
 
@@ -81,7 +82,7 @@ class SentinelGroup(ExitStack):
             f"port {self.port}\nbind 127.0.0.1\ndir {folder}\nrequirepass watch\n"
             f"sentinel monitor main 127.0.0.1 {self.primary.port} 1\nsentinel down-after-milliseconds main 2000\n"
         )
-        process = subprocess.Popen([redis_program(), folder / "sentinel.conf", "--sentinel"], stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([find_program(), folder / "sentinel.conf", "--sentinel"], stdout=subprocess.DEVNULL)
         self.callback(process.wait)
         self.callback(process.kill)
         self.sentinel = self.enter_context(redis.Redis.from_url(f"redis://:watch@127.0.0.1:{self.port}"))

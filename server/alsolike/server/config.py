@@ -47,4 +47,4 @@ class ServerConfig:
                 "and ALSOLIKE_WRITE_TOKEN, or --tls-client-ca, or pass --allow-unauthenticated"
             )
         if self.page and not self.page.is_loopback():
-            raise ServerError(f"--page cannot be {self.page}: the page has no login, so it listens on loopback only")
+            raise ServerError(f"--page cannot be {self.page}: the page is plain HTTP, so it listens on loopback only")

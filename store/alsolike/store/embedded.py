@@ -6,9 +6,11 @@ Commands share it through three file locks in the data folder, which the kernel 
 """
 
 import fcntl
+import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -31,6 +33,12 @@ _SETTINGS = {
     "auto-aof-rewrite-min-size": "1gb",  # so that rewrites do not compete with publishing
     "maxmemory-policy": "noeviction",
 }
+
+
+def find_program() -> str | None:
+    """On PATH, or beside this Python, which is where `make` puts it."""
+    path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
+    return shutil.which("redis-server", path=path) or shutil.which("valkey-server", path=path)
 
 
 def default_data_dir() -> Path:
@@ -124,7 +132,7 @@ class _SharedServer:
             time.sleep(0.003)
 
     def _start(self, lock: IO[str]) -> None:
-        program = shutil.which("redis-server") or shutil.which("valkey-server")
+        program = find_program()
         if not program:
             raise StoreError("neither redis-server nor valkey-server is on PATH; install one, or give --redis URL")
         if self._child:

@@ -72,3 +72,17 @@ def borrowed(arrays: Value) -> Value:
     """
     result: Value = _borrowed(arrays)
     return result
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_bytes(typing_context: Any, target: Any, target_start: Any, source: Any, source_start: Any, count: Any) -> Any:
+    """`memcpy` between byte arrays, in compiled code. With a constant count it is one or two instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        ends = [
+            builder.gep(context.make_array(signature.args[n])(context, builder, values[n]).data, [values[n + 1]])
+            for n in (0, 2)
+        ]
+        cgutils.raw_memcpy(builder, *ends, values[4], 1)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), generate

@@ -39,4 +39,4 @@ def prime(backend: Backend) -> None:
     question = Question(request, request.SerializeToString())
     question.bind(model, model.history(UserRecord(None, decode_log(b""))))
     question.attempt()
-    flipped(no_scores, np.empty(0, np.int64), none)
+    flipped(np.empty(0, np.int64), none, none, no_scores)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Bytes, Float64s, Int64s, helper, inlined, int64
+from alsolike.jit import Bytes, Float64s, Int64s, copy_bytes, helper, inlined, int64
 from alsolike.ranking.explain import Reasons
 from alsolike.ranking.rank import Ranking
 from alsolike.ranking.texts import Texts
@@ -144,8 +144,7 @@ def put_header(out: Bytes, position: int, tag: int, length: int) -> int:
 @inlined
 def put_text(out: Bytes, position: int, tag: int, data: Bytes, start: int, end: int) -> int:
     position = put_header(out, position, tag, end - start)
-    for offset in range(np.uint64(end - start)):
-        out[np.uint64(position) + offset] = data[np.uint64(start) + offset]
+    copy_bytes(out, position, data, start, end - start)
     return position + end - start
 
 

@@ -7,7 +7,7 @@ and a CRC-64. Redis 7 and later, and Valkey, accept it.
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.jit import Bytes, Float32s, Int32s, Int64s, compiled, inlined, int64
+from alsolike.jit import Bytes, Float32s, Int32s, Int64s, compiled, copy_bytes, inlined, int64
 
 _SORTED_SET_LISTPACK = 17
 _DUMP_VERSION = 10
@@ -15,6 +15,7 @@ _HEADER_BYTES = 12
 _TRAILER_BYTES = 11
 _SCORE_BYTES = 6
 _WORD = 8
+_OVERRUN = 32
 
 
 def _crc_tables() -> NDArray[np.uint64]:
@@ -79,7 +80,7 @@ def _as_integer(text: Bytes) -> int:
 def encode_members(offsets: Int64s, data: Bytes) -> tuple[Int64s, Bytes]:
     """Each id's entry, made once so that lists only copy it. Ids are shorter than 4,096 bytes."""
     entry_offsets = np.zeros(len(offsets), np.int64)
-    out = np.zeros(len(data) + 5 * len(offsets) + _WORD, np.uint8)
+    out = np.zeros(len(data) + 5 * len(offsets) + _OVERRUN, np.uint8)
     position = int64(0)
     for item in range(len(offsets) - 1):
         text, start = data[offsets[item] : offsets[item + 1]], position
@@ -103,15 +104,15 @@ def encode_members(offsets: Int64s, data: Bytes) -> tuple[Int64s, Bytes]:
 
 
 @compiled
-def flipped(scores: Float32s, starts: Int64s, lengths: Int32s) -> Int64s:
-    """The positions of each list's entries with the order of scores reversed and the order within ties kept.
+def flipped(starts: Int64s, lengths: Int32s, members: Int32s, scores: Float32s) -> tuple[Int32s, Float32s]:
+    """The lists back to back, each with the order of scores reversed and the order within ties kept.
 
     That turns our order (best first, ties by ascending id) into Redis's, and Redis's into ours.
     """
     total = 0
     for length in lengths:
         total += length
-    positions = np.empty(total, np.int64)
+    new_members, new_scores = np.empty(total, np.int32), np.empty(total, np.float32)
     count = 0
     for n, start in enumerate(starts):
         end = start + lengths[n]
@@ -120,10 +121,10 @@ def flipped(scores: Float32s, starts: Int64s, lengths: Int32s) -> Int64s:
             while first > start and scores[first - 1] == scores[first]:
                 first -= 1
             for position in range(first, end):
-                positions[count] = position
+                new_members[count], new_scores[count] = members[position], scores[position]
                 count += 1
             end = first
-    return positions
+    return new_members, new_scores
 
 
 @compiled
@@ -133,19 +134,21 @@ def build_payloads(
     """The starts, ends and bytes of the payloads of adjacent lists that are in Redis's order."""
     room = len(lengths) * (_HEADER_BYTES + _TRAILER_BYTES + 2 * _WORD) + len(members) * _SCORE_BYTES
     # A pass of its own over the scattered offsets lets the processor fetch many at once.
-    sources, sizes = np.empty(len(members), np.uint64), np.empty(len(members), np.int64)
+    sources, sizes = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
     for n, member in enumerate(members):
         sources[n], sizes[n] = entry_offsets[member], entry_offsets[member + 1] - entry_offsets[member]
         room += sizes[n]
-    out = np.empty(room, np.uint8)
+    out = np.empty(room + _OVERRUN, np.uint8)
     starts, ends = np.empty(len(lengths), np.int64), np.empty(len(lengths), np.int64)
     entry = position = int64(0)
     for n, length in enumerate(lengths):
         start = starts[n] = (position + _WORD - 1) // _WORD * _WORD
         position = start + _HEADER_BYTES
         for _ in range(length):
-            for byte in range(np.uint64(sizes[entry])):
-                out[np.uint64(position) + byte] = entries[sources[entry] + byte]
+            # Copying a fixed amount and then writing over the excess spares a branch on each id's length.
+            copy_bytes(out, position, entries, sources[entry], _OVERRUN)
+            if sizes[entry] > _OVERRUN:
+                copy_bytes(out, position, entries, sources[entry], sizes[entry])
             position = _put_integer(out, position + sizes[entry], int64(scores[entry]))
             entry += 1
         position = _put(out, position, 0xFF, 1)

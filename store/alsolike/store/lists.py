@@ -35,9 +35,8 @@ class ListEncoder:
 
     def commands(self, keys: Sequence[bytes], lists: FlatLists, scale: float, restore: bool) -> list[Command]:
         """One command for each of the lists, none of which is empty. So a key that exists is whole."""
-        starts, lengths, neighbors, scores = lists
-        order = flipped(scores, starts, lengths)
-        members, whole_scores = neighbors[order], (scores[order] * np.float64(scale)).astype(np.int32)
+        lengths, (members, scores) = lists[1], flipped(*lists)
+        whole_scores = (scores * np.float64(scale)).astype(np.int32)
         if restore:
             firsts, ends, data = build_payloads(*self._entries, lengths, members, whole_scores)
             view = data.data
@@ -97,5 +96,6 @@ def read_lists(
     data = np.frombuffer(bytearray([_SEPARATOR]).join([b"", *flat[::2], b""]), np.uint8)
     separators = np.flatnonzero(data == _SEPARATOR)
     scores = (np.fromstring(b" ".join(flat[1::2]), sep=" ") / scale).astype(np.float32)
-    order = flipped(scores, np.cumsum(lengths, dtype=np.int64) - lengths, lengths)
-    return StoredLists(data, separators[order] + 1, separators[order + 1], scores[order])
+    starts = np.cumsum(lengths, dtype=np.int64) - lengths
+    order, scores = flipped(starts, lengths, np.arange(len(scores), dtype=np.int32), scores)
+    return StoredLists(data, separators[order] + 1, separators[order + 1], scores)

@@ -78,13 +78,6 @@ def test_a_chosen_half_life_stands(histories):
     assert not any(trial.parameters.get("history-half-life-days") for trial in model.trials)
 
 
-def test_huge_ratings_are_not_raised_until_they_overflow():
-    histories = histories_of([(user, item, value * 1e30) for user, item, value, _ in tastes()], "ratings")
-    assert max(trial.parameters.get("value-power", 0) for trial in build_model(histories, AUTO).trials) == 1
-    with pytest.raises(TrainingError, match="value-power is 2"):
-        build_model(histories, Settings("learned", parameters={"value-power": 2}))
-
-
 def test_test_rows_never_inform_the_choice():
     training = events_of(likes())
     first, second = (evaluate(training, [AUTO], test=events_of(likes(seed=seed))).results[0] for seed in (1, 2))

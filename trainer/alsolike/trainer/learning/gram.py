@@ -94,7 +94,7 @@ def diagonal_sums(user_items: Matrix, terms: Float64s, bound: float) -> Float64s
     """These users' share of G(i,i). `bound` is the number of all users times the largest term of any."""
     # Whole multiples of one power of two add up to the same total in any order of the users.
     step = 2.0 ** int(np.frexp(bound)[1] - 53)
-    return np.bincount(user_items.columns, np.rint(terms / step), user_items.column_count) * step
+    return np.bincount(user_items.columns, np.rint(terms / step), user_items.column_count).astype(np.float64) * step
 
 
 @compiled

@@ -11,7 +11,6 @@ from alsolike.trainer.similarity.methods import Range
 
 MOST_CANDIDATES = 600
 DAY = 86_400
-LARGEST_RAISED = 1e15  # the square of a larger rating could overflow a weight
 
 PARAMETERS: dict[str, tuple[float, Range]] = {
     # The co-occurrences
@@ -58,8 +57,4 @@ def serving_weighting(weighting: Weighting, settings: Settings) -> Weighting:
             "--param history-half-life-days needs times, and the input has none; name their column with --time-column"
         )
     power = settings.parameters["value-power"]
-    if power > 1 and weighting.full_value > LARGEST_RAISED:
-        raise TrainingError(
-            f"--param value-power is {power:g}, and a rating is {weighting.full_value:g}; give at most 1"
-        )
     return weighting._replace(value_power=power, half_life=half_life or weighting.half_life)

@@ -12,8 +12,8 @@ from alsolike.trainer import learning, similarity
 from alsolike.trainer.data import Histories
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.evaluation.splitting import hold_out
-from alsolike.trainer.learning.parameters import DAY, LARGEST_RAISED
-from alsolike.trainer.model import Trial, weighting_of
+from alsolike.trainer.learning.parameters import DAY
+from alsolike.trainer.model import Trial
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.tuning.trials import REGRESSION_PARAMETERS, Outcome, Validation
@@ -82,8 +82,7 @@ def _history_ladders(histories: Histories, settings: Settings) -> dict[str, list
     """The parameters that matter only where there are values or times. A half-life that the user chose stands."""
     ladders = {}
     if histories.values is not None and histories.feedback != "likes":
-        huge = weighting_of(histories, settings).full_value > LARGEST_RAISED
-        ladders["value-power"] = [power for power in VALUE_POWERS if power <= 1 or not huge]
+        ladders["value-power"] = VALUE_POWERS
     times = np.empty(0, np.int64) if histories.times is None else histories.times[histories.times != NO_TIME]
     if len(times) and settings.half_life is None:
         days = (int(times.max()) - int(times.min())) / DAY

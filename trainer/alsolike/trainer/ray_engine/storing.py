@@ -99,8 +99,7 @@ def write_version(
     except BaseException:
         for writer in writers:
             ray.cancel(writer)
-        # A private Ray is killed next. A writer must not die between its write and its own check.
-        ray.wait(writers, num_returns=len(writers), timeout=30)
+        ray.wait(writers, num_returns=len(writers), timeout=30)  # the version is removed next
         raise
 
 

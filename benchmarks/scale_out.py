@@ -52,6 +52,9 @@ def run(scale: float = 1.0) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
         for engine in ("local", "ray"):
             _train(shapes.write_tsv("music", 0.01), engine, redis)  # compiles
+        with path.open("rb") as file:  # so that neither engine waits for the disk
+            while file.read(1 << 24):
+                pass
         local, ray = (_train(path, engine, redis) for engine in ("local", "ray"))
     return [
         row("train on Ray", ray.seconds, "local engine", local.seconds, "s", 1 / 2.5),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -62,7 +62,6 @@ class _Share(NamedTuple):
 class _Outcome:
     """A reader's last result. A batch's place in the input is (source, batch), whichever reader has it."""
 
-    item_ids: Texts  # by the numbers in the reader's chunks
     findings: dict[tuple[int, int], Findings]
     failures: dict[tuple[int, int], str]
     earliest: list[int]  # of each batch with times
@@ -70,6 +69,7 @@ class _Outcome:
 
 class _Reader(NamedTuple):
     chunks: list[Ref]
+    item_ids: Ref  # by the numbers in its chunks
     outcome: _Outcome
 
 
@@ -122,7 +122,7 @@ def _read(plans: list[Plan], files: list[File], cores: int, progress: Progress) 
         shares += [_Share(source, plan, file, size, part, parts) for part in range(parts)]
     count = min(cores, len(shares))
     streams = [submit_stream(_read_shares, shares[n::count], optional_columns(plans), CHUNK_ROWS) for n in range(count)]
-    readers = [_Reader(chunks, fetch(last)) for *chunks, last in streams]
+    readers = [_Reader(chunks, item_ids, fetch(outcome)) for *chunks, item_ids, outcome in streams]
     if failures := [failure for reader in readers for failure in reader.outcome.failures.items()]:
         raise TrainingError(min(failures)[1])
     findings = [Findings() for _ in plans]
@@ -131,9 +131,9 @@ def _read(plans: list[Plan], files: list[File], cores: int, progress: Progress) 
     return readers, findings
 
 
-def _read_shares(shares: list[_Share], optional: tuple[bool, bool], chunk_rows: int) -> Iterator[Rows | _Outcome]:
-    """Chunks of rows, then the outcome. A failure is part of it, so that the input's first can be the one reported."""
-    users, items, outcome = Numbering(), Numbering(), _Outcome(Texts.of([]), {}, {}, [])
+def _read_shares(shares: list[_Share], optional: tuple[bool, bool], chunk_rows: int) -> Iterator[object]:
+    """Chunks of rows, the items' ids, then the outcome. A failure is part of that, so the input's first is named."""
+    users, items, outcome = Numbering(), Numbering(), _Outcome({}, {}, [])
     batches: list[list[NDArray[Any]]] = []
     try:
         for source, plan, file, size, position, parts in shares:
@@ -153,7 +153,8 @@ def _read_shares(shares: list[_Share], optional: tuple[bool, bool], chunk_rows: 
         outcome.failures[source, position] = str(error)
     if batches:
         yield _chunk(users, batches)
-    yield replace(outcome, item_ids=to_texts(items.ids()))
+    yield to_texts(items.ids())
+    yield outcome
 
 
 def _chunk(users: Numbering, batches: list[list[NDArray[Any]]]) -> Rows:
@@ -167,7 +168,7 @@ def _final(ids: Texts, without_suffix: bool) -> pa.Array:
 def _unite_items(readers: list[_Reader], without_suffix: bool, live: Live) -> tuple[Texts, list[Ref]]:
     """Every item's id, and for each reader the final number of each of its items."""
     numbering = Numbering()
-    numbers = [numbering.add(_final(reader.outcome.item_ids, without_suffix)) for reader in readers]
+    numbers = [numbering.add(_final(fetch(reader.item_ids), without_suffix)) for reader in readers]
     numbering.add(from_texts(Texts.of_encoded(list(live.item_ids()))))
     item_ids, ranks = sort_ids(numbering.ids(), without_suffix=False)
     return item_ids, [ray.put(ranks[own]) for own in numbers]

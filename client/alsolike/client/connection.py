@@ -26,7 +26,7 @@ _SERVICE_CONFIG = {
                 "initialBackoff": "0.05s",
                 "maxBackoff": "0.5s",
                 "backoffMultiplier": 2.5,
-                "retryableStatusCodes": ["UNAVAILABLE"],
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],  # a server cancels calls as its port closes
             },
         },
         # If only its answer was lost, a second deletion would erase the feedback recorded since the first.

@@ -8,6 +8,7 @@ import pytest
 from alsolike.store import feedback
 from alsolike.store.pointer import roll_back
 from alsolike.trainer import TrainingError
+from alsolike.v1 import recommender_pb2 as pb
 from tests.harness import F, failure, ids, pairs, write_rows
 
 MONDAY = 1_700_000_001
@@ -121,6 +122,71 @@ def test_training_learns_from_live_feedback_beside_the_files_or_alone(service):
     assert pairs(service.recommend(user_id="u5")) == [("C", 0.4472), ("A", 0.2828)]
 
 
+def test_a_stray_live_rating_counts_as_the_top_of_the_scale(service):
+    for user in range(10):
+        service.record(str(user), "A", "rating", value=4)
+        service.record(str(user), "B", "rating", value=5)
+    service.record("stray", "A", "rating", value=1e6)
+    service.train()
+    assert service.recommend(user_id="stray").items[0].predicted_rating == 5
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_return_cancels_a_count_but_not_a_dislike(service, timed):
+    train_plays(service, PLAYS, timed)
+    service.record("new", "A", "count", value=5, event_id="bought")
+    service.record("new", "A", "count", value=-5, event_id="returned")
+    assert ids(service.recommend(user_id="new")) == []
+    service.record("v", "A", "dislike")
+    service.record("v", "A", "count", value=-1, event_id="returned")
+    assert ids(service.recommend(user_id="v", allow_repeats=True)) == ["C"]
+
+
+@pytest.mark.parametrize(("tick", "others"), [(86_400, 86_400), (86_400, 1), (3600, 3600), (60, 60)])
+def test_plays_after_a_removal_count_once_however_coarse_the_export(service, tick, others):
+    start = MONDAY // 86_400 * 86_400 + 86_400 + tick
+    rows = [(*row[:3], MONDAY // others * others) for row in PLAYS]
+    service.record("u", "A", "count", seconds=start + 10, value=2)
+    train_plays(service, [*rows, ("u", "A", 2, start)])
+    assert total_of_a(service) == 5
+    service.record("u", "A", "remove", seconds=start + 20)
+    service.record("u", "A", "count", seconds=start + 30, value=4)
+    train_plays(service, [*rows, ("u", "A", 6, start)])
+    assert total_of_a(service) == 4
+
+
+def test_an_event_from_after_training_applies_whatever_the_files_dates_say(service):
+    train_plays(service, [(*row[:3], int(time.time()) + 7200) for row in PLAYS])
+    service.record("u", "A", "count", event_id="1")
+    assert total_of_a(service) == 4
+
+
+def test_a_fast_clock_does_not_beat_a_later_event(service):
+    service.train(F)
+    service.record("new", "A", seconds=time.time() + 30)
+    service.record("new", "A", "remove")
+    assert ids(service.recommend(user_id="new")) == []
+
+
+def test_a_later_row_of_zero_does_not_cancel_a_live_like(service):
+    service.record("u", "A", seconds=MONDAY - 100)
+    rows = [("u", "A", 0, MONDAY), ("v", "A", 1, MONDAY), ("v", "B", 1, MONDAY)]
+    service.train(write_rows(service.folder / "f.csv", ("user", "item", "value", "timestamp"), rows))
+    assert ids(service.recommend(user_id="u")) == ["B"]
+
+
+def test_a_removal_creates_no_item(service):
+    service.record("u1", "typo", "remove")
+    assert service.train(F).items == 5
+
+
+def test_a_long_log_is_read_whole(service):
+    train_plays(service, PLAYS)
+    plays = [{"user_id": "u", "item_id": "A", "kind": "FEEDBACK_KIND_COUNT", "event_id": str(n)} for n in range(5000)]
+    service.stub.RecordFeedback(pb.RecordFeedbackRequest(events=plays, dataset=service.name))
+    assert total_of_a(service) == pytest.approx(5003, abs=0.1)
+
+
 def everything_in_redis(service):
     """Every key of the dataset with its value, as bytes."""
     readers = {b"string": "get", b"hash": "hgetall", b"set": "smembers"}
@@ -137,6 +203,7 @@ def test_a_deleted_user_is_gone_from_every_version_and_an_old_export_does_not_br
     service.record("private-person", "C")
     assert "private-person" in everything_in_redis(service)
     service.delete_user("private-person")
+    service.record("private-person", "C", seconds=MONDAY)
     assert service.recommend(user_id="private-person").unknown_user
     assert "private-person" not in everything_in_redis(service)
     assert service.train(likes).deleted_users_rows == 2

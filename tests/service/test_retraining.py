@@ -8,6 +8,7 @@ from alsolike.store import pointer
 from alsolike.store.errors import StoreError
 from alsolike.store.lease import hold_lease
 from alsolike.trainer import TrainingError, training
+from alsolike.v1 import recommender_pb2 as pb
 from tests.harness import F, ids, job_of, pairs, write_likes
 from tests.shared_data import shared
 
@@ -76,6 +77,14 @@ def test_a_truncated_export_is_refused_unless_forced(service):
         service.train(tastes(0, users=150), method="jaccard")
     assert stored_versions(service) == {version}
     assert service.train(tastes(0, users=150), force=True).previous_version == version
+
+
+def test_live_feedback_does_not_hide_a_truncated_export(service):
+    seen = [{"user_id": str(n % 400), "item_id": str(n // 400), "kind": "FEEDBACK_KIND_SEEN"} for n in range(4000)]
+    service.stub.RecordFeedback(pb.RecordFeedbackRequest(events=seen, dataset=service.name))
+    service.train(tastes(0))
+    with pytest.raises(TrainingError, match="rows in files fell from 2,400 to 900"):
+        service.train(tastes(0, users=150))
 
 
 def test_swapped_columns_are_refused(service):

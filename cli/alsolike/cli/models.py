@@ -1,6 +1,7 @@
 """`alsolike models` and `alsolike export`: the commands that work on stored models."""
 
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from alsolike.cli.options import DataDir, Dataset, Json, Redis, option
 from alsolike.cli.output import print_json, print_table, say, warn
 from alsolike.cli.progress import show_progress
 from alsolike.cli.stores import open_dataset
+
+_counts = attrgetter("rows", "users", "items", "covered_items")
 
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, help="List, roll back and prune stored versions.")
@@ -29,7 +32,7 @@ def list_versions(
         print_json([{"version": version, "state": state} | (asdict(m) if m else {}) for version, state, m in versions])
     elif versions:
         rows = (
-            (version, state, *((m.settings["method"], *asdict(m.counts).values()) if m else [""] * 5))
+            (version, state, *((m.settings["method"], *_counts(m.counts)) if m else [""] * 5))
             for version, state, m in versions
         )
         print_table(("version", "state", "method", "rows", "users", "items", "with neighbours"), rows)

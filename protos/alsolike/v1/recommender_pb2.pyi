@@ -71,7 +71,7 @@ class _FeedbackKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Feedback
     FEEDBACK_KIND_COUNT: _FeedbackKind.ValueType  # 2
     """Adds plays or purchases to the item's total. On a model of likes, a like."""
     FEEDBACK_KIND_RATING: _FeedbackKind.ValueType  # 3
-    """Replaces the item's rating."""
+    """Replaces the item's rating. Above the model's scale, it counts as the top."""
     FEEDBACK_KIND_DISLIKE: _FeedbackKind.ValueType  # 4
     """Cancels any like, and keeps the item out of this user's answers."""
     FEEDBACK_KIND_SEEN: _FeedbackKind.ValueType  # 5
@@ -91,7 +91,7 @@ FEEDBACK_KIND_LIKE: FeedbackKind.ValueType  # 1
 FEEDBACK_KIND_COUNT: FeedbackKind.ValueType  # 2
 """Adds plays or purchases to the item's total. On a model of likes, a like."""
 FEEDBACK_KIND_RATING: FeedbackKind.ValueType  # 3
-"""Replaces the item's rating."""
+"""Replaces the item's rating. Above the model's scale, it counts as the top."""
 FEEDBACK_KIND_DISLIKE: FeedbackKind.ValueType  # 4
 """Cancels any like, and keeps the item out of this user's answers."""
 FEEDBACK_KIND_SEEN: FeedbackKind.ValueType  # 5
@@ -616,7 +616,8 @@ class RecordFeedbackRequest(_message.Message):
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedbackEvent]:
         """More than 10,000 are refused. A user's log holds 16 MiB, about 400,000
-        events; past that the call gets FAILED_PRECONDITION.
+        events. Past that the call gets FAILED_PRECONDITION, naming the user; the
+        other users' events are recorded, so do not send them again.
         """
 
     def __init__(

@@ -145,7 +145,8 @@ class RecommenderServiceServicer:
     def RecordFeedback(self, request, context):
         """Records what users did. Their next Recommend reflects it, on any replica,
         and the next training run learns from it. It needs no model. If any event
-        is invalid, none is recorded; after any other error, send them all again.
+        is invalid, none is recorded. After UNAVAILABLE, RESOURCE_EXHAUSTED or a
+        timeout, send them all again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

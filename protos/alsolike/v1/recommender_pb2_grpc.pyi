@@ -66,7 +66,8 @@ class RecommenderServiceStub:
     RecordFeedback: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.RecordFeedbackRequest, _recommender_pb2.RecordFeedbackResponse]
     """Records what users did. Their next Recommend reflects it, on any replica,
     and the next training run learns from it. It needs no model. If any event
-    is invalid, none is recorded; after any other error, send them all again.
+    is invalid, none is recorded. After UNAVAILABLE, RESOURCE_EXHAUSTED or a
+    timeout, send them all again.
     """
     DeleteUser: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]
     """Erases a user from live feedback and from every kept model version. Rows
@@ -123,7 +124,8 @@ class RecommenderServiceAsyncStub(RecommenderServiceStub):
     RecordFeedback: _aio.UnaryUnaryMultiCallable[_recommender_pb2.RecordFeedbackRequest, _recommender_pb2.RecordFeedbackResponse]  # type: ignore[assignment]
     """Records what users did. Their next Recommend reflects it, on any replica,
     and the next training run learns from it. It needs no model. If any event
-    is invalid, none is recorded; after any other error, send them all again.
+    is invalid, none is recorded. After UNAVAILABLE, RESOURCE_EXHAUSTED or a
+    timeout, send them all again.
     """
     DeleteUser: _aio.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]  # type: ignore[assignment]
     """Erases a user from live feedback and from every kept model version. Rows
@@ -201,7 +203,8 @@ class RecommenderServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_recommender_pb2.RecordFeedbackResponse, _abc.Awaitable[_recommender_pb2.RecordFeedbackResponse]]:
         """Records what users did. Their next Recommend reflects it, on any replica,
         and the next training run learns from it. It needs no model. If any event
-        is invalid, none is recorded; after any other error, send them all again.
+        is invalid, none is recorded. After UNAVAILABLE, RESOURCE_EXHAUSTED or a
+        timeout, send them all again.
         """
 
     @_abc_1.abstractmethod

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alsolike.jit import Float32s, Float64s, Int32s, helper, int64
+from alsolike.jit import Float32s, Float64s, Int32s, borrowed, helper, inlined, int64
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.scoring import BLOCKED, NEIGHBORHOOD_SIZE, SUM, UNTOUCHED, Profile, Workspace, score
 from alsolike.ranking.selection import Attributes, Filters, best_after, passes, precedes, take_place
@@ -53,70 +53,67 @@ def _mark(sums: Float64s, profile: Profile, excluded: Int32s, allow_repeats: boo
             sums[item] = mark
 
 
+class _Page(NamedTuple):
+    """An answer being built. `taken` counts each category from the top of the whole ranking, earlier pages included."""
+
+    items: Int32s
+    scores: Float64s
+    taken: Int32s
+
+
+@inlined
+def _offer(page: _Page, count: int, item: int, score: float, attributes: Attributes, cap: int, query: Query) -> int:
+    """Take the next item of the ranking, and return how many the page then holds."""
+    placed = cap == 0 or take_place(attributes, item, page.taken, cap)
+    if placed and precedes(query.after_score, query.after_item, score, item):
+        page.items[count], page.scores[count] = item, score
+        return count + 1
+    return count
+
+
+@helper
+def _add_scored(
+    page: _Page, items: Int32s, scores: Float64s, attributes: Attributes, filters: Filters, query: Query
+) -> int:
+    cap, count, wanted = filters.max_per_category, int64(0), query.limit
+    last_score, last_item = (np.inf, int64(-1)) if cap else (query.after_score, query.after_item)
+    while True:
+        wanted *= 4 if cap else 1  # there is no telling how many a cap will turn away
+        next_items, next_scores = best_after(items, scores, attributes, filters, last_score, last_item, wanted)
+        for n in range(len(next_items)):
+            last_score, last_item = next_scores[n], int64(next_items[n])
+            count = _offer(page, count, last_item, last_score, attributes, cap, query)
+            if count == query.limit:
+                return count
+        if len(next_items) < wanted:
+            return count
+
+
 @helper
 def _add_fill(
-    reached: Int32s,
-    scores: Float64s,
+    page: _Page,
+    count: int,
+    reached: tuple[Int32s, Float64s],
     popularity: Popularity,
     attributes: Attributes,
     filters: Filters,
     query: Query,
     sums: Float64s,
-) -> tuple[Int32s, Float64s, float]:
-    """The candidates with enough popular items added, and a score that all of those lie below and no other does.
-
-    A filler's score falls with its popularity, so that the order of answers and the position of a page hold for it too.
-    """
-    floor = 0.0
-    for n, item in enumerate(reached):
+) -> int:
+    """A filler scores below 0 and below every candidate, by its popularity, so order and paging hold for it too."""
+    floor, (items, scores) = 0.0, reached
+    for n, item in enumerate(items):
         if scores[n] > UNTOUCHED:
             floor, sums[item] = min(floor, scores[n]), BLOCKED
-    # Under a cap there is no telling how many will find a place, and those of earlier pages use places up too.
-    capped = filters.max_per_category > 0
-    room = len(reached) + (len(popularity.items) if capped else query.limit)
-    all_items, all_scores = np.empty(room, np.int32), np.empty(room)
-    for n, item in enumerate(reached):
-        all_items[n], all_scores[n] = item, scores[n]
-    count = len(reached)
     for n, item in enumerate(popularity.items):
-        if count == room:
+        if count == query.limit:
             break
-        filler = floor - 1 + popularity.shares[n]
-        wanted = capped or precedes(query.after_score, query.after_item, filler, item)
-        if wanted and sums[item] == UNTOUCHED and passes(attributes, filters, item):
-            all_items[count], all_scores[count] = item, filler
-            count += 1
-    for item in reached:
+        if sums[item] == UNTOUCHED and passes(attributes, filters, item):
+            filler = floor - 1 + popularity.shares[n]
+            count = _offer(page, count, int64(item), filler, attributes, filters.max_per_category, query)
+    for item in items:
         sums[item] = UNTOUCHED
-    return all_items[:count], all_scores[:count], floor
-
-
-@helper
-def _select(
-    items: Int32s, scores: Float64s, attributes: Attributes, filters: Filters, query: Query
-) -> tuple[Int32s, Float64s]:
-    """The page that the query asks for. A cap holds for the whole ranking, so it is counted from the top."""
-    cap = filters.max_per_category
-    if cap == 0:
-        return best_after(items, scores, attributes, filters, query.after_score, query.after_item, query.limit)
-    page_items, page_scores = np.empty(query.limit, np.int32), np.empty(query.limit)
-    taken = np.zeros(attributes.category_count, np.int32)
-    count, wanted, last_score, last_item = 0, query.limit, np.inf, int64(-1)
-    while count < query.limit:
-        wanted *= 4
-        next_items, next_scores = best_after(items, scores, attributes, filters, last_score, last_item, wanted)
-        for n in range(len(next_items)):
-            last_score, last_item = next_scores[n], int64(next_items[n])
-            if (
-                count < query.limit
-                and take_place(attributes, last_item, taken, cap)
-                and precedes(query.after_score, query.after_item, last_score, last_item)
-            ):
-                page_items[count], page_scores[count] = last_item, last_score
-                count += 1
-        if len(next_items) < wanted:
-            break
-    return page_items[:count], page_scores[:count]
+    return count
 
 
 @helper
@@ -135,13 +132,11 @@ def rank(
     sums = workspace.sums
     _mark(sums, profile, excluded, query.allow_repeats, BLOCKED)
     items, scores = score(lists, totals, profile, query.scoring, query.neighborhood_size, workspace)
-    floor = -np.inf
-    if query.fill:
+    taken = np.zeros(attributes.category_count if filters.max_per_category else 0, np.int32)
+    page = _Page(np.empty(query.limit, np.int32), np.empty(query.limit), taken)
+    count = scored = _add_scored(borrowed(page), items, scores, attributes, filters, query)
+    if query.fill and count < query.limit:
         _mark(sums, profile, excluded, query.allow_repeats, BLOCKED)  # merging has cleared those that it met
-        items, scores, floor = _add_fill(items, scores, popularity, attributes, filters, query, sums)
-    items, scores = _select(items, scores, attributes, filters, query)
+        count = _add_fill(borrowed(page), count, (items, scores), popularity, attributes, filters, query, sums)
     _mark(sums, profile, excluded, query.allow_repeats, UNTOUCHED)
-    scored = 0
-    for value in scores:
-        scored += value >= floor
-    return Ranking(items, scores, scored)
+    return Ranking(page.items[:count], page.scores[:count], scored)

@@ -69,7 +69,7 @@ def passes(attributes: Attributes, filters: Filters, item: int) -> bool:
     )
 
 
-@helper
+@inlined
 def take_place(attributes: Attributes, item: int, taken: Int32s, cap: int) -> bool:
     """Count the item against each of its categories, unless one of them is full."""
     entries = range(attributes.category_offsets[item], attributes.category_offsets[item + 1])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Bytes, Float32s, Float64s, Int32s, Int64s, borrowed, compiled, helper, int64
+from alsolike.jit import Bytes, Float32s, Float64s, Int32s, Int64s, borrowed, compiled, helper, int64
 from alsolike.ranking.explain import Reasons, explain, no_reasons
 from alsolike.ranking.history import History, profile_of
 from alsolike.ranking.lists import Lists

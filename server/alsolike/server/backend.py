@@ -59,19 +59,22 @@ class Batcher(Generic[Key, Result]):
         if self._waiting and self._in_flight < _BATCHES_IN_FLIGHT:
             batch, self._waiting = self._waiting, []
             self._in_flight += 1
-            reading = self._backend.run(self._read, [key for key, _ in batch])
+            reading = self._backend.run(self._read_once_each, list({key for key, _ in batch}))
             reading.add_done_callback(lambda _: self._deliver(batch, reading))
 
+    def _read_once_each(self, keys: list[Key]) -> dict[Key, Result]:
+        return dict(zip(keys, self._read(keys), strict=True))
+
     def _deliver(
-        self, batch: list[tuple[Key, asyncio.Future[Result]]], reading: asyncio.Future[Sequence[Result]]
+        self, batch: list[tuple[Key, asyncio.Future[Result]]], reading: asyncio.Future[dict[Key, Result]]
     ) -> None:
         self._in_flight -= 1
         self._send()
         error = UnavailableError("the server is stopping") if reading.cancelled() else reading.exception()
-        for n, (_, future) in enumerate(batch):
+        for key, future in batch:
             if future.cancelled():
                 continue
             if error:
                 future.set_exception(error)
             else:
-                future.set_result(reading.result()[n])
+                future.set_result(reading.result()[key])

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from numba.core import types
 from numba.experimental import structref
 
-from alsolike.ranking.compiled import borrowed, compiled
+from alsolike.jit import borrowed, compiled
 
 Value = TypeVar("Value")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.lists import ABSENT, Lists
 
 _ENTRY_BYTES = 8

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.selection import NO_ATTRIBUTES, Attributes
 from alsolike.ranking.texts import UNKNOWN, Texts, Vocabulary, take_spans
 from alsolike.store.attributes import ItemChange

@@ -6,20 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s, Int64s
-from alsolike.ranking.history import NO_HISTORY, History, LiveEvents, apply_events
+from alsolike.jit import Int32s, Int64s
 from alsolike.ranking.rank import Popularity
 from alsolike.ranking.scoring import Workspace
 from alsolike.ranking.texts import Texts, Vocabulary, find_all
-from alsolike.ranking.weighting import LIKES, NO_TIME, Weighting
+from alsolike.ranking.weighting import LIKES, Weighting
 from alsolike.server.answer import Source
-from alsolike.server.backend import Backend, Batcher
+from alsolike.server.backend import Backend
 from alsolike.server.boxes import Box, box
 from alsolike.server.cache import Fetched, ListCache
 from alsolike.server.item_state import ItemState
+from alsolike.server.users import Users
 from alsolike.store.attributes import read_changes
 from alsolike.store.errors import DataLossError
-from alsolike.store.feedback import UserRecord, read_users
 from alsolike.store.item_table import ItemTable
 from alsolike.store.keys import Dataset
 from alsolike.store.lists import read_lists
@@ -44,11 +43,10 @@ class Model:
         self.vocabulary = Vocabulary.of(Texts(table.id_offsets, table.id_bytes))
         self.titles = Texts(table.title_offsets, table.title_bytes) if len(table.title_bytes) else Texts.of([])
         self.popularity = Popularity.of(table.like_counts)
-        self.weighting = Weighting(**manifest.weighting)  # type: ignore[arg-type]
         self.has_totals = len(table.totals) > 0
         self.recommend_kind = "recommend" if "recommend" in manifest.scales else "similar"
         self.lists = {kind: cache.lists(table.lengths(kind)) for kind in manifest.scales}
-        self.users = Batcher(backend, partial(read_users, dataset, manifest))
+        self.users = Users(dataset, manifest, self.vocabulary, backend)
         self.last_used = time.monotonic()
         self._backend, self._cache, self._catching_up = backend, cache, asyncio.Lock()
         self._source = partial(
@@ -68,7 +66,7 @@ class Model:
         self.items = items
         self.similar: Box[Source] = box(source(similar=True, lists=self.lists["similar"], weighting=Weighting(LIKES)))
         self.recommend: Box[Source] = box(
-            source(similar=False, lists=self.lists[self.recommend_kind], weighting=self.weighting)
+            source(similar=False, lists=self.lists[self.recommend_kind], weighting=self.users.weighting)
         )
 
     def _changed_items(self) -> ItemState | None:
@@ -80,25 +78,6 @@ class Model:
         async with self._catching_up:
             if items := await asyncio.to_thread(self._changed_items):
                 self._set_items(items)
-
-    def history(self, record: UserRecord | DataLossError) -> History | None:
-        """A user's stored history with their live feedback applied, or None for an unknown user."""
-        if isinstance(record, DataLossError):
-            raise record
-        entries, log = record
-        layout, history = self.manifest.histories, NO_HISTORY
-        if entries is not None:
-            history = History(
-                entries["item"].copy(),
-                entries["value"].copy() if layout.has_values else np.ones(len(entries), np.float32),
-                entries["time"].copy() if layout.has_times else np.full(len(entries), NO_TIME),
-            )
-        if log is None:
-            return None if entries is None else history
-        items = find_all(self.vocabulary, log.data, log.item_starts, log.item_ends)
-        events = LiveEvents(items, log.kinds, log.values, log.times, log.ids)
-        history = apply_events(self.weighting, layout.time_resolution, history, events, log.deleted_at)
-        return history if len(items) or len(history.items) else None
 
     def _read(self, kind: str, items: Int32s) -> Fetched:
         ids, lengths = self.vocabulary.ids.take(items).encoded(), self.lists[kind].lengths[items]

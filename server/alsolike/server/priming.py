@@ -29,7 +29,7 @@ def prime(backend: Backend) -> None:
         {},
         False,
         {"feedback": 0},
-        Counts(0, 0, 1, 0),
+        Counts(0, 0, 0, 1, 0),
         {"similar": 1},
         HistoryLayout(1, False, False, 1),
         0,
@@ -37,6 +37,7 @@ def prime(backend: Backend) -> None:
     model = Model(Dataset(backend.redis, "default"), manifest, table, backend, ListCache(8), np.zeros(4, np.int64))
     request = pb.RecommendRequest(filter=pb.Filter(allow_list=pb.AllowList()))
     question = Question(request, request.SerializeToString())
-    question.bind(model, model.history(UserRecord(None, decode_log(b""))))
+    model.users.replay(UserRecord(None, decode_log(b"")))
+    question.bind(model, None)
     question.attempt()
     flipped(np.empty(0, np.int64), none, none, no_scores)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from grpc import StatusCode
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.history import NO_HISTORY, History
 from alsolike.ranking.scoring import NEIGHBORHOOD, NEIGHBORHOOD_SIZE, NORMALIZED, SUM, WEIGHTED_AVERAGE
 from alsolike.ranking.selection import NO_FILTERS, NO_ITEMS, Filters

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from grpc import StatusCode
 
-from alsolike.ranking.compiled import Int64s
+from alsolike.jit import Int64s
 from alsolike.server.backend import Backend
 from alsolike.server.cache import ListCache
 from alsolike.server.errors import RefusalError, logger, status_of

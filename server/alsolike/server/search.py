@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Bytes, Float64s, Int64s, compiled
+from alsolike.jit import Bytes, Float64s, Int64s, compiled
 from alsolike.ranking.texts import UNKNOWN, Texts
 from alsolike.server import limits
 from alsolike.server.model import Model

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from grpc import StatusCode
 
-from alsolike.ranking.compiled import Bytes, helper
+from alsolike.jit import Bytes, helper
 from alsolike.server.errors import RefusalError
 
 _POSITION = struct.Struct(">di")

@@ -4,6 +4,7 @@ import asyncio
 import gc
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -11,6 +12,7 @@ from grpc_reflection.v1alpha import reflection
 
 from alsolike.server.backend import Backend
 from alsolike.server.backlog import Backlog, queue_options
+from alsolike.server.batches import batch_recommend
 from alsolike.server.cache import ListCache
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import ServerError
@@ -40,7 +42,7 @@ def _grpc_server(
     reads = {
         "SimilarItems": reading.similar_items,
         "Recommend": reading.recommend,
-        "BatchRecommend": reading.batch_recommend,
+        "BatchRecommend": partial(batch_recommend, reading),
         "SearchItems": search.search_items,
         "GetModel": reading.get_model,
     }

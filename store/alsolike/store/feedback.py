@@ -24,10 +24,23 @@ local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 local function stamp(kind) return struct.pack('<Bi8fi8H', kind, now, 0, 0, 0) end
 """
+# Events dated before the user's deletion are not even stored.
 _APPEND = f"""{_STAMP}
-local size = redis.call('STRLEN', KEYS[1])
-if size + #ARGV[2] > tonumber(ARGV[3]) then return 0 end
-return redis.call('APPEND', KEYS[1], (size <= {HEADER.size} and ARGV[1] or '') .. stamp({ARRIVAL}) .. ARGV[2])
+local user, events, size = ARGV[1], ARGV[2], redis.call('STRLEN', KEYS[1])
+local kind, deleted_at = 0, 0
+if size > 0 then kind, deleted_at = struct.unpack('<Bi8', redis.call('GETRANGE', KEYS[1], 0, 8)) end
+if kind == {TOMBSTONE} then
+  local kept, start = {{}}, 1
+  while start < #events do
+    local _, dated, _, _, length, text = struct.unpack('<Bi8fi8H', events, start)
+    if dated < 0 or dated > deleted_at then kept[#kept + 1] = events:sub(start, text + length - 1) end
+    start = text + length
+  end
+  events = table.concat(kept)
+end
+if #events == 0 then return 1 end
+if size + #events > tonumber(ARGV[3]) then return 0 end
+return redis.call('APPEND', KEYS[1], (size <= {HEADER.size} and user or '') .. stamp({ARRIVAL}) .. events)
 """
 # Each script of a deletion removes something first, so that a full Redis lets it through.
 _BURY = f"""{_STAMP}
@@ -66,16 +79,19 @@ def record_events(dataset: Dataset, events: Iterable[Event]) -> None:
             )
 
 
-def read_users(dataset: Dataset, manifest: Manifest, user_ids: Sequence[bytes]) -> list[UserRecord | DataLossError]:
-    """Each user's stored history and live feedback, in one round trip."""
+def read_users(
+    dataset: Dataset, manifest: Manifest, user_ids: Sequence[bytes], log_bytes: int = 0
+) -> list[UserRecord | DataLossError]:
+    """Each user's stored history and live feedback, in one round trip. `log_bytes` cuts the logs short."""
     commands: list[Command] = []
     for user_id in user_ids:
-        commands += histories.read_command(dataset, manifest, user_id), ("GET", dataset.feedback(user_hash(user_id)))
+        log = ("GETRANGE", dataset.feedback(user_hash(user_id)), 0, log_bytes - 1)
+        commands += histories.read_command(dataset, manifest, user_id), log
     replies = dataset.redis.run(commands)
     records: list[UserRecord | DataLossError] = []
-    for stored, log in zip(replies[::2], replies[1::2], strict=True):
+    for stored, data in zip(replies[::2], replies[1::2], strict=True):
         try:
-            records.append(UserRecord(histories.history_from(stored, manifest), decode_log(log) if log else None))
+            records.append(UserRecord(histories.history_from(stored, manifest), decode_log(data) if data else None))
         except DataLossError as error:
             records.append(error)
     return records

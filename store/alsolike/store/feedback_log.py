@@ -40,6 +40,7 @@ class Log(NamedTuple):
     kinds: Int32s
     values: Float32s
     times: Int64s
+    moments: Int64s  # the time or the arrival, whichever is earlier: a clock that runs fast cannot reorder these
     ids: Int64s
     user_id: Bytes  # empty where the log is only a tombstone
     deleted_at: int  # Unix microseconds, or NEVER
@@ -69,16 +70,10 @@ def _number(data: Bytes, position: int, width: int) -> int:
 
 @compiled
 def _decode(data: Bytes) -> Log:
-    room = len(data) // _HEADER_BYTES
-    starts, ends, times, ids = (
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-    )
-    kinds, value_bits = np.empty(room, np.int32), np.empty(room, np.int32)
+    starts, ends, times, moments, ids = np.empty((5, len(data) // _HEADER_BYTES), np.int64)
+    kinds, value_bits = np.empty((2, len(starts)), np.int32)
     user_id, arrival, deleted_at = data[:0], NEVER, NEVER
-    position = count = 0
+    position = n = 0
     while position + _HEADER_BYTES <= len(data):
         kind, time, start = data[position], _number(data, position + 1, 8), position + _HEADER_BYTES
         end = min(start + _number(data, position + 21, 2), len(data))
@@ -88,17 +83,11 @@ def _decode(data: Bytes) -> Log:
             arrival = max(time, arrival, deleted_at + 1)  # arrival keeps its order even if Redis's clock steps back
         elif kind == TOMBSTONE:
             deleted_at = time
-        elif time == NEVER or time > deleted_at:
-            starts[count], ends[count], kinds[count], times[count] = (
-                start,
-                end,
-                kind,
-                arrival if time == NEVER else time,
-            )
-            value_bits[count], ids[count] = _number(data, position + 9, 4), _number(data, position + 13, 8)
-            count += 1
+        else:
+            starts[n], ends[n], kinds[n], times[n] = start, end, kind, arrival if time == NEVER else time
+            value_bits[n], ids[n] = _number(data, position + 9, 4), _number(data, position + 13, 8)
+            moments[n] = min(times[n], arrival)
+            n += 1
         position = end
-    values = value_bits[:count].view(np.float32)
-    return Log(
-        data, starts[:count], ends[:count], kinds[:count], values, times[:count], ids[:count], user_id, deleted_at
-    )
+    values = value_bits[:n].view(np.float32)
+    return Log(data, starts[:n], ends[:n], kinds[:n], values, times[:n], moments[:n], ids[:n], user_id, deleted_at)

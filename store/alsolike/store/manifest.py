@@ -13,6 +13,7 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Counts:
     rows: int  # input rows and live events that were used
+    file_rows: int
     users: int
     items: int
     covered_items: int  # items with at least one neighbour

@@ -45,6 +45,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 
 def manifest_of(candidate: Candidate, version: str, item_table_parts: int, tuned: bool) -> Manifest:
     covered = int(np.count_nonzero(candidate.shapes["similar"].lengths))
+    file_rows = candidate.reading.rows_used if candidate.reading else 0
     weighting = candidate.weighting._asdict().items()
     return Manifest(
         version=version,
@@ -53,7 +54,7 @@ def manifest_of(candidate: Candidate, version: str, item_table_parts: int, tuned
         settings=stored_settings(candidate.settings),
         tuned=tuned,
         weighting={name: value for name, value in weighting if value != Weighting._field_defaults.get(name)},
-        counts=Counts(candidate.rows, candidate.users, candidate.item_ids.size, covered),
+        counts=Counts(candidate.rows, file_rows, candidate.users, candidate.item_ids.size, covered),
         scales={kind: float(shape.scale) for kind, shape in candidate.shapes.items()},
         histories=candidate.history_layout,
         item_table_parts=item_table_parts,

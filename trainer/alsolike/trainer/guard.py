@@ -74,6 +74,10 @@ def compare(dataset: Dataset, live_version: str, new: Manifest, candidate: Candi
         for name in ("rows", "users", "items"):
             before = getattr(live.counts, name)
             checks.append(Check(name, before, getattr(new.counts, name), before * MIN_SHARE))
+        # Live events pile up, and could hide the loss of the files' rows.
+        before, after = live.counts.file_rows, new.counts.file_rows
+        if before >= MIN_GUARDED_ROWS and (before, after) != (live.counts.rows, new.counts.rows):
+            checks.append(Check("rows in files", before, after, before * MIN_SHARE))
         if _alike(live, new):
             before, after = (model.counts.covered_items / model.counts.items for model in (live, new))
             checks.append(Check("coverage", before, after, before * MIN_SHARE))

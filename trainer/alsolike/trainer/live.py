@@ -7,7 +7,7 @@ import numpy as np
 
 from alsolike.ranking.batch import Users, history_of
 from alsolike.ranking.compiled import Flags, Int32s, Int64s
-from alsolike.ranking.history import COUNT, MICROSECONDS, RATING, LiveEvents, apply_events
+from alsolike.ranking.history import COUNT, END_OF_TIME, MICROSECONDS, RATING, REMOVE, LiveEvents, apply_events
 from alsolike.ranking.texts import Texts, Vocabulary, find_all
 from alsolike.ranking.weighting import NO_TIME, RATINGS, Weighting
 from alsolike.store.feedback import read_all_logs, read_deletions
@@ -19,7 +19,7 @@ from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.model import weighting_of
 from alsolike.trainer.settings import Settings
 
-_TICKS = (86_400, 60, 1)
+_TICKS = (86_400, 3600, 60, 1)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Live:
     def item_ids(self) -> set[bytes]:
         ids: set[bytes] = set()
         for log in self.logs:
-            data, spans = log.data.tobytes(), zip(log.item_starts.tolist(), log.item_ends.tolist(), strict=True)
+            data, met = log.data.tobytes(), log.kinds != REMOVE
+            spans = zip(log.item_starts[met].tolist(), log.item_ends[met].tolist(), strict=True)
             ids.update(data[start:end] for start, end in spans)
         return ids
 
@@ -49,7 +50,10 @@ class Live:
         return "ratings" if RATING in kinds else "counts" if COUNT in kinds else "likes"
 
     def ratings(self) -> np.typing.NDArray[np.float32]:
-        return np.concatenate([np.empty(0, np.float32), *(log.values[log.kinds == RATING] for log in self.logs)])
+        """Without the few that lie far beyond the rest, which cannot be on the same scale."""
+        ratings = np.concatenate([np.empty(0, np.float32), *(log.values[log.kinds == RATING] for log in self.logs)])
+        usual = np.quantile(np.abs(ratings), 0.9, method="lower") if len(ratings) >= 10 else 0
+        return ratings[np.abs(ratings) <= 3 * usual] if usual else ratings
 
 
 def read_live(dataset: Dataset) -> Live:
@@ -159,8 +163,8 @@ def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: 
     for n in np.argsort(changed).tolist():
         log, user = live.logs[n], int(changed[n])
         items = find_all(vocabulary, log.data, log.item_starts, log.item_ends)
-        events = LiveEvents(items, log.kinds, log.values, log.times, log.ids)
-        history = apply_events(weighting, resolution, history_of(users, user), events, log.deleted_at)
+        events = LiveEvents(items, log.kinds, log.values, log.times, log.moments, log.ids)
+        history = apply_events(weighting, resolution, END_OF_TIME, history_of(users, user), events, log.deleted_at)
         untouched = slice(copied, users.offsets[user])
         pieces += [(stored.items[untouched], values[untouched], times[untouched]), history]
         lengths[user], copied = len(history.items), users.offsets[user + 1]

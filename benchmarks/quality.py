@@ -101,7 +101,7 @@ def popularity() -> Iterator[dict]:
 
 
 def implicit_knn() -> Iterator[dict]:
-    """implicit gets the same training side, and its best of three models on raw, weighted or binary values."""
+    """implicit's three models get the same training side: as the file has it, as our weighted likes, and as 1s."""
     from implicit import nearest_neighbours as knn
 
     for name in present("lastfm-2k", "movielens-small"):
@@ -117,8 +117,13 @@ def implicit_knn() -> Iterator[dict]:
                 scores[_sparse(seen._replace(values=None))[split.users].nonzero()] = -np.inf
                 rankings = np.argsort(-scores, kind="stable")[:, :AT].astype(np.int32)
                 ndcgs[f"implicit's {kind.__name__}, {label}"] = accuracy_of(rankings, split).ndcg.mean()
-        best = max(ndcgs, key=ndcgs.get)
-        yield accuracy_row(f"auto NDCG@20, {name}", result(name, "auto")[0].ndcg.value, best, ndcgs[best], 1.2)
+        ours = result(name, "auto")[0].ndcg.value
+        for inputs, rivals in (
+            ("the file's values", [key for key in ndcgs if key.endswith("raw")]),
+            ("any values", ndcgs),
+        ):
+            best = max(rivals, key=ndcgs.get)
+            yield accuracy_row(f"auto NDCG@20, {name}, against kNN on {inputs}", ours, best, float(ndcgs[best]), 1.2)
 
 
 def training_time() -> Iterator[dict]:

@@ -1,11 +1,12 @@
 """From users' histories to a model: weigh the values, apply the support rules, fit."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.weighting import FEEDBACK_CODES, NO_TIME, Weighting, weigh_all
 from alsolike.trainer import learning, similarity
 from alsolike.trainer.data import Feedback, Histories, Matrix, Neighbors
@@ -14,6 +15,8 @@ from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 
 METHODS = (*similarity.METHODS, "learned", "auto")
+SCALE_SAMPLE = 1000  # with this many ratings, an end of the scale that has only MOST_STRAYS of them is suspect
+MOST_STRAYS = 5
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,27 @@ def check_likes(count: int) -> None:
         raise TrainingError("no row of the input is a like; check --value-column, --feedback and --min-value")
 
 
+def _refuse_stray_ratings(ratings: Float32s) -> None:
+    """The ends of the scale decide what a like is, so a typing error or a mark for "not rated" must not set them."""
+    if len(ratings) < SCALE_SAMPLE:
+        return
+    highest, lowest = ratings.max(), ratings.min()
+    for stray, others in ((highest, ratings > highest * 2 / 3), (lowest, ratings < 0)):
+        if 0 < (count := np.count_nonzero(others)) <= MOST_STRAYS:
+            raise TrainingError(
+                f"the rating {stray:g} lies beyond all but {count} of the ratings, so the scale is unclear; "
+                "correct it, or say with --min-value which ratings are likes"
+            )
+
+
+def latest_real_time(times: Int64s) -> int:
+    """Ages are measured back from this. A date in the future, such as 9999-12-31, would make every other row ancient."""
+    latest, tomorrow = int(times.max(initial=NO_TIME)), time.time() + 86_400
+    if latest > tomorrow and (real := times[times <= tomorrow]).size:
+        return int(real.max())
+    return latest
+
+
 def weighting_of(histories: Histories, settings: Settings) -> Weighting:
     """The rule that turns these histories' raw values into weights."""
     values, times = histories.values, histories.times
@@ -74,9 +98,11 @@ def weighting_of(histories: Histories, settings: Settings) -> Weighting:
         ratings = values[np.isfinite(values)]
         full_value = float(ratings.max(initial=0.0)) or 1.0
         min_value = 0.0 if ratings.min(initial=0.0) < 0 else full_value / 2
+        if settings.min_value is None:
+            _refuse_stray_ratings(ratings)
     if settings.min_value is not None:
         min_value = float(settings.min_value)
-    latest_time = NO_TIME if times is None else int(times.max(initial=NO_TIME))
+    latest_time = NO_TIME if times is None else latest_real_time(times)
     if settings.half_life and latest_time == NO_TIME:
         raise TrainingError("--half-life needs times, and the input has none; name their column with --time-column")
     half_life = float(settings.half_life or 0)

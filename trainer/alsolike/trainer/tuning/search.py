@@ -23,6 +23,8 @@ VALIDATION_SHARE = 0.15
 SEED = 1
 MOST_USERS = 30_000  # more would sharpen no choice, and the other users' histories stay whole
 LEAST_USERS = 20  # below this a comparison is noise, and cosine stands
+# With few users, one step seldom gains a standard error. A wrong step costs little, and the missed ones add up.
+ENOUGH_GAIN = 0.005
 # Regressions are the slow step, and their cost follows the number of items. Small catalogues can afford more.
 LEAST_REGRESSIONS, MOST_REGRESSIONS, REGRESSION_ITEMS = 7, 20, 250_000
 
@@ -123,7 +125,7 @@ class _Search:
             moved = False
             for value in values:
                 outcome = self._try(best, name, value)
-                if outcome is None or not outcome.beats(best):
+                if outcome is None or not outcome.beats(best, ENOUGH_GAIN):
                     break
                 best, moved = outcome, True
             if moved:

@@ -1,5 +1,6 @@
 """Scores settings on the validation split, and repeats no step whose inputs a kept trial shares."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -25,10 +26,10 @@ class Outcome(NamedTuple):
     gram: learning.Gram | None = None
     pairs: learning.Pairs | None = None
 
-    def beats(self, other: "Outcome", least_gain: float = 0.0) -> bool:
-        """Whether it is ahead on the same users by more than a standard error, and by `least_gain` of the other."""
+    def beats(self, other: "Outcome", enough: float = math.inf) -> bool:
+        """Whether it is ahead on the same users by over a standard error, or by `enough` of the other's score."""
         gains = self.scores - other.scores
-        return bool(gains.mean() > max(standard_error(gains), least_gain * other.scores.mean()))
+        return bool(gains.mean() > standard_error(gains) or gains.mean() / enough > other.scores.mean())
 
 
 @dataclass

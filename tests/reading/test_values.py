@@ -147,9 +147,39 @@ def test_event_weights_multiply_nothing_else(read, refusal):
         {"separator": ""},
         {"date_format": "dd/mm"},
         {"event_column": "event"},
+        {"time_zone": "Mars/Olympus"},
+        {"time_zone": ""},
         {"event_weights": WEIGHTS, "feedback": "ratings"},
     ],
 )
 def test_bad_options(options):
     with pytest.raises(TrainingError, match="--"):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize("weights", ["view=1", {"view": "1"}])
+def test_event_weights_map_names_to_numbers(weights):
+    with pytest.raises(TrainingError, match="view"):
+        ReadOptions(event_weights=weights)
+
+
+@pytest.mark.parametrize(
+    ("cells", "date_format", "expected", "zoneless"),
+    [
+        (["2024-07-01 12:00:00"], None, [(2024, 7, 1, 10)], True),
+        (["31 Jan 2024"], None, [(2024, 1, 30, 23)], True),
+        (["20240131"], None, [(2024, 1, 30, 23)], True),
+        (["45323.5"], "serial", [(2024, 2, 1, 11)], True),
+        (["01/02/24"], "%d/%m/%y", [(2024, 1, 31, 23)], True),
+        (["2024-03-31 02:30", "2024-10-27 02:30"], None, [(2024, 3, 31, 1), (2024, 10, 27, 0, 30)], True),
+        (["2024-02-01 13:00", "2024-02-01 12:00 UTC", "1706788800"], None, [(2024, 2, 1, 12)] * 3, True),
+        (["2024-02-01T12:00:00Z"], None, [(2024, 2, 1, 12)], False),
+        (["1 Feb 2024 14:00 +0200", "NA"], None, [(2024, 2, 1, 12)] * 2, False),
+        (["01/02/24 +0000"], "%d/%m/%y %z", [(2024, 2, 1)], False),
+        (["1706788800"], None, [(2024, 2, 1, 12)], False),
+    ],
+)
+def test_the_time_zone_applies_to_times_without_one(load, cells, date_format, expected, zoneless):
+    events, report = load(table("date", *cells), date_format=date_format, time_zone="Europe/Berlin")
+    assert (events.times.tolist(), report.zone_assumed) == ([unix(*parts) for parts in expected], False)
+    assert load(table("date", *cells), date_format=date_format)[1].zone_assumed == zoneless

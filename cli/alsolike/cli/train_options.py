@@ -67,6 +67,9 @@ def read_options(
     date_format: Annotated[
         str | None, _file("--date-format", "day-first, month-first, unix, serial or a pattern.", metavar="FORMAT")
     ] = None,
+    time_zone: Annotated[
+        str | None, _file("--time-zone", "Of times without one, such as Asia/Tokyo. Default: UTC.", metavar="NAME")
+    ] = None,
 ) -> "ReadOptions":
     chosen: dict[str, Any] = locals() | {"event_weights": _numbers_by_name("--event-weights", event_weights) or None}
     from alsolike.trainer.reading import ReadOptions

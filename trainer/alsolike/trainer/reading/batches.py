@@ -95,7 +95,9 @@ def _clean(plan: Plan, chunk: Chunk) -> Batch:
         chunk.refuse(from_numpy(values), np.abs(values) > np.finfo(np.float32).max, "is too large: lower its weight")
     if values is not None and (graded := (values != 0) & (values != 1)).any():
         chunk.findings.saw(GRADED, f"{values[np.argmax(graded)]:g}")
-    times = read_times(chunk, chunk.columns[roles.index("time")], plan.options.date_format) if "time" in roles else None
+    times = None
+    if "time" in roles:
+        times = read_times(chunk, chunk.columns[roles.index("time")], plan.options.date_format, plan.options.time_zone)
     for role, marked in zip(roles, chunk.columns[-2:], strict=False):
         ids.note_suffixes(chunk, role, to_numpy(marked))
     users, items = (ids.compact(column, keep_idle=plan.layout != "long") for column in chunk.columns[:2])

@@ -12,7 +12,7 @@ from alsolike.trainer.reading.numbers import ASSUMED_DECIMAL, BARE_NUMBER, EITHE
 from alsolike.trainer.reading.plans import Plan
 from alsolike.trainer.reading.report import ReadReport
 from alsolike.trainer.reading.tables import Findings, no_rows
-from alsolike.trainer.reading.times import ASSUMED_ORDER, EITHER_ORDER, LOOKALIKES, UNDATED
+from alsolike.trainer.reading.times import ASSUMED_ORDER, EITHER_ORDER, LOOKALIKES, UNDATED, ZONE_ASSUMED
 
 
 def revise(plans: Sequence[Plan], findings: Sequence[Findings]) -> list[Plan] | None:
@@ -106,7 +106,9 @@ def conclude(plans: Sequence[Plan], findings: Sequence[Findings]) -> ReadReport:
     left_out = dict(sorted(total.left_out.items()))
     rows_read = total.rows_used + sum(left_out.values())
     files = [plan.report() for plan in plans]
-    return ReadReport(rows_read, total.rows_used, left_out, files, _feedback(plans, findings), notes)
+    return ReadReport(
+        rows_read, total.rows_used, left_out, files, _feedback(plans, findings), notes, ZONE_ASSUMED in total.facts
+    )
 
 
 def _feedback(plans: Sequence[Plan], findings: Sequence[Findings]) -> Feedback:

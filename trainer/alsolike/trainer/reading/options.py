@@ -4,10 +4,14 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
+
+import numpy as np
 
 from alsolike.trainer.data import Feedback
 from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading.times import from_zone
 
 Layout = Literal["long", "wide", "baskets", "nested"]
 _DATE_WORDS = ("day-first", "month-first", "unix", "serial")
@@ -33,6 +37,7 @@ class ReadOptions:
     header: bool | None = None
     decimal: str | None = None
     date_format: str | None = None
+    time_zone: str | None = None  # of the times that have none
     default_feedback: Feedback | None = None  # for values whose column has no telling name
 
     def __post_init__(self) -> None:
@@ -53,13 +58,22 @@ class ReadOptions:
             raise TrainingError(
                 f"--date-format cannot be {self.date_format!r}: give {words} or a pattern like %d/%m/%y"
             )
+        if self.time_zone is not None:
+            try:
+                from_zone(np.zeros(1, np.int64), self.time_zone or "?")
+            except (ValueError, TypeError):
+                raise TrainingError(
+                    f"--time-zone cannot be {self.time_zone!r}: give an IANA name, such as Europe/Berlin or UTC"
+                ) from None
+        if not isinstance(weights := self.event_weights or {}, Mapping):
+            raise TrainingError(f"event_weights cannot be {weights!r}: give a mapping, such as {{'view': 1}}")
         if self.event_column and not self.event_weights:
             raise TrainingError("--event-column has no effect without --event-weights, such as purchase=5,view=1")
         if self.event_weights and self.feedback not in (None, "counts"):
             raise TrainingError(f"--event-weights gives counts, not {self.feedback}: leave out --feedback")
-        for event, weight in (self.event_weights or {}).items():
-            if not math.isfinite(weight):
-                raise TrainingError(f"the weight of the event {event!r} is {weight}: give a finite number")
+        for event, weight in weights.items():
+            if not isinstance(weight, Real) or not math.isfinite(weight):
+                raise TrainingError(f"the weight of the event {event!r} is {weight!r}: give a finite number")
 
     def columns(self) -> dict[str, str | None]:
         """What was chosen for each role."""

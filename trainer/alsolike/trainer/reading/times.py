@@ -1,4 +1,4 @@
-"""Reads a column of times as Unix seconds. A time without a zone is UTC."""
+"""Reads a column of times as Unix seconds. A time without a zone is in the one given, else UTC."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Float64s, Int64s
+from alsolike.ranking.compiled import Flags, Float64s, Int64s
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import (
     TEXT,
@@ -29,6 +29,7 @@ NO_TIME = np.iinfo(np.int64).min
 ASSUMED_ORDER = "day-first"
 EITHER_ORDER = "a date that either order fits"
 UNDATED = "a row without a time"
+ZONE_ASSUMED = "a time without a zone"
 
 # Numbers that may be something other than Unix times, with the --date-format that they would have.
 LOOKALIKES = {"serial": (30_000, 60_000), "%Y%m%d": (1900_01_01, 2100_12_31), "%Y%m%d%H%M%S": (1900e10, 2101e10)}
@@ -37,40 +38,58 @@ _ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y"}
 _PLAIN_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y")
 _DAY_AND_CLOCK = (
     r"(?is)^(?P<day>.*?)(?:[T ,:]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,]\d+)?)?"
-    r"[ \x{202f}]*(?P<half>[AP]M)? *(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
+    r"[ \x{202f}]*(?P<half>[AP]M)? *"
+    r"(?P<zone>(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?))?$"
 )
 _NUMBER = r"-?\d+(?:\.\d*)?(?:e\+?\d+)?"
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _DAY = 86_400
 _SERIAL_OF_1970 = 25_569
 
+_Reading = tuple[Float64s, Flags | bool]  # the seconds as if in UTC, and which had no zone
 
-def read_times(chunk: Chunk, column: pa.Array, date_format: str | None) -> Int64s:
+
+def read_times(chunk: Chunk, column: pa.Array, date_format: str | None, time_zone: str | None) -> Int64s:
     """NO_TIME where there is none. As with numbers, the findings keep the evidence for what had to be assumed."""
     column = decoded(column)
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        seconds = _from_timestamps(column)
+        seconds, local = _from_timestamps(column)
     elif not is_text(column) and not is_numeric(column):
         raise TrainingError(f"{chunk.place(0)}: the times are {column.type}; set --time-column to another, or to none")
     elif date_format and "%" in date_format:
-        seconds = _from_pattern(chunk, column.cast(TEXT), date_format)
+        seconds, local = (
+            _from_pattern(chunk, column.cast(TEXT), date_format),
+            not re.search("%z|Z|UTC|GMT", date_format),
+        )
     elif (numbers := column if is_numeric(column) else try_cast(column.cast(TEXT), pa.float64())) is not None:
-        seconds = _from_numbers(chunk, column, to_floats(numbers), date_format)
+        seconds, local = _from_numbers(chunk, column, to_floats(numbers), date_format), date_format == "serial"
     else:
-        seconds = _from_texts(chunk, column.cast(TEXT), date_format)
+        seconds, local = _from_texts(chunk, column.cast(TEXT), date_format)
     undated = np.isnan(seconds)
     if undated.any():
         chunk.findings.saw(UNDATED)
     times = np.floor(np.where(undated, 0, seconds)).astype(np.int64)
+    if (local := local & ~undated).any():
+        if time_zone:
+            times[local] = from_zone(times[local], time_zone)
+        else:
+            chunk.findings.saw(ZONE_ASSUMED)
     times[undated] = NO_TIME
     return times
 
 
-def _from_timestamps(column: pa.Array) -> Float64s:
+def from_zone(clocks: Int64s, time_zone: str) -> Int64s:
+    """A time that the clocks show twice is the first, and one that they skip is the end of the gap."""
+    local = from_numpy(clocks).cast(pa.timestamp("s"))
+    return to_numpy(pc.assume_timezone(local, time_zone, ambiguous="earliest", nonexistent="latest").cast(pa.int64()))
+
+
+def _from_timestamps(column: pa.Array) -> _Reading:
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     ticks = column.cast(pa.int64())
-    return np.where(np.isnan(to_floats(ticks)), np.nan, to_numpy(ticks) // _PER_SECOND[column.type.unit])
+    seconds = np.where(np.isnan(to_floats(ticks)), np.nan, to_numpy(ticks) // _PER_SECOND[column.type.unit])
+    return seconds, column.type.tz is None
 
 
 def _from_numbers(chunk: Chunk, column: pa.Array, numbers: Float64s, date_format: str | None) -> Float64s:
@@ -103,7 +122,7 @@ def _from_pattern(chunk: Chunk, texts: pa.Array, pattern: str) -> Float64s:
     return seconds[rows]
 
 
-def _from_texts(chunk: Chunk, texts: pa.Array, date_format: str | None) -> Float64s:
+def _from_texts(chunk: Chunk, texts: pa.Array, date_format: str | None) -> _Reading:
     for zone in (None, "UTC"):
         if (timestamps := try_cast(texts, pa.timestamp("us", zone))) is not None:
             return _from_timestamps(timestamps)
@@ -127,7 +146,7 @@ def _from_texts(chunk: Chunk, texts: pa.Array, date_format: str | None) -> Float
     seconds = np.where(np.isnan(numbers), seconds, _from_numbers(chunk, texts, numbers, date_format))
     advice = "set --date-format (such as '%d/%m/%y %H:%M'), or --time-column none"
     chunk.refuse(texts, np.isnan(seconds) & ~matches(distinct, MISSING)[rows], f"is not a clear time: {advice}")
-    return seconds
+    return seconds, np.where(np.isnan(numbers), matches(parts.field("zone"), "")[rows], date_format == "serial")
 
 
 @lru_cache(1 << 16)

@@ -36,13 +36,7 @@ def test_user_based_pearson_predicts_jacks_ratings():
     assert fitted.predict(offsets, ranking) == pytest.approx([7.972331, 6.443073, 5.549188], abs=2e-6)
 
 
-FEW_RATERS = pytest.mark.xfail(strict=True, reason="a sum of squared differences favours pairs with few raters")
-
-
-@pytest.mark.parametrize(
-    "method",
-    [pytest.param(name, marks=FEW_RATERS if name == "euclidean" else ()) for name in METHODS if name != "auto"],
-)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "auto"])
 def test_a_methods_default_ranking_beats_popularity_on_movielens(method):
     result, popularity = evaluate(read("movielens-small/ratings.csv"), [Settings(method)]).results
     assert result.recall.value > popularity.recall.value and result.ndcg.value > popularity.ndcg.value

@@ -71,7 +71,7 @@ def _rating_based(ratings, present, settings):
         if settings.method == "pearson":
             x, y = x - x.mean(), y - y.mean()
         if settings.method == "euclidean":
-            result[i, j] = 1 / (1 + ((x - y) ** 2).sum())
+            result[i, j] = 1 / (1 + ((x - y) ** 2).sum() / (len(x) if settings.parameters["mean"] else 1))
         elif x.any() and y.any():
             result[i, j] = x @ y / np.sqrt((x @ x) * (y @ y))
     return result

@@ -17,6 +17,7 @@ from alsolike.trainer.similarity import METHODS, RATING_METHODS, fit_similarity,
 from tests.similarity.reference import lists_of, matrix_of, similarities
 
 PARAMETERS = {
+    "euclidean": [{}, {"mean": 0}, {"mean": 1}],
     "cosine": [{}, {"scale-users": 0}],
     "bm25": [{}, {"k1": 100, "b": 1}, {"k1": 0, "b": 0}],
     "walk": [{}, {"user-power": 1, "source-power": 1, "neighbor-power": 0}],

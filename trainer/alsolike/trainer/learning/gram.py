@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Float32s, Float64s, Int32s, Int64s, compiled
+from alsolike.jit import Flags, Float32s, Float64s, Int32s, Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.trainer import similarity
 from alsolike.trainer.data import Matrix

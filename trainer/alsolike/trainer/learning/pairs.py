@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Int64s, compiled
+from alsolike.jit import Float32s, Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.learning.regression import Regressions
 from alsolike.trainer.learning.selection import best_first

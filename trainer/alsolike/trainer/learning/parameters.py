@@ -1,13 +1,12 @@
 """The settings of `learned`, with their defaults."""
 
 from dataclasses import replace
-from numbers import Real
 
 from alsolike.ranking.weighting import NO_TIME, Weighting
 from alsolike.trainer import similarity
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.settings import Settings
-from alsolike.trainer.similarity.methods import Range
+from alsolike.trainer.similarity.methods import Range, resolve_parameters
 
 MOST_CANDIDATES = 600
 DAY = 86_400
@@ -38,14 +37,7 @@ def similar_settings(settings: Settings) -> Settings:
 
 def resolve(settings: Settings) -> Settings:
     """Check the settings, and fill in the defaults."""
-    for name, value in settings.parameters.items():
-        if name not in PARAMETERS:
-            raise TrainingError(f"--param {name!r} has no effect on learned; it takes {', '.join(PARAMETERS)}.")
-        least, most, whole = PARAMETERS[name][1]
-        if not (isinstance(value, Real) and least <= value <= most and (not whole or value % 1 == 0)):
-            kind = "a whole number" if whole else "a number"
-            raise TrainingError(f"--param {name} is {value!r}; give {kind} from {least:g} to {most:g}.")
-    parameters = {name: float(settings.parameters.get(name, default)) for name, (default, _) in PARAMETERS.items()}
+    parameters = resolve_parameters(settings, PARAMETERS)
     return replace(similarity.resolve(similar_settings(settings)), method="learned", parameters=parameters)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Flags, Float32s, Int32s, Int64s, compiled, helper
+from alsolike.jit import Flags, Float32s, Int32s, Int64s, compiled, helper
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.learning.gram import Gram
 from alsolike.trainer.progress import Progress, silent

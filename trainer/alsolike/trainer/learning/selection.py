@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import positions_of
 from alsolike.trainer.threads import balanced_chunks, run_chunks

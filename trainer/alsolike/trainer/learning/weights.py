@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s
+from alsolike.jit import Float32s
 from alsolike.trainer import similarity
 from alsolike.trainer.data import Neighbors
 from alsolike.trainer.learning.pairs import Pairs

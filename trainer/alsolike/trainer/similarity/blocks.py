@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float64s, Int32s, Int64s, compiled
+from alsolike.jit import Float64s, Int32s, Int64s, compiled
 from alsolike.trainer.data import Matrix
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.similarity.instructions import LANES, prefetch

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s, Int64s, compiled
+from alsolike.jit import Int32s, Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.data import Matrix, Neighbors
 from alsolike.trainer.errors import TrainingError
@@ -126,7 +126,16 @@ def _rules(settings: Settings, k: int, scale: float, same_block: bool) -> Rules:
         least = max(least, 1) if settings.min_similarity > 0 else least
     method, shrinkage = METHODS.index(settings.method), float(settings.shrinkage or 0)
     worst_key = -least << 32 | ITEM_BITS
-    return Rules(method, k, shrinkage, int(settings.min_overlap or 1), scale, worst_key, same_block)
+    return Rules(
+        method,
+        k,
+        shrinkage,
+        int(settings.min_overlap or 1),
+        scale,
+        worst_key,
+        same_block,
+        bool(settings.parameters.get("mean")),
+    )
 
 
 def _chunks(costs: Int64s, threads: int | None) -> list[Chunk]:

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from alsolike.ranking.compiled import Function
+from alsolike.jit import Function
 
 LANES = 8
 SAMPLES = 16

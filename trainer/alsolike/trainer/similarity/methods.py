@@ -26,7 +26,7 @@ PARAMETERS: dict[str, dict[str, tuple[float, Range]]] = {
     "jaccard": {},
     "pearson": {},
     "adjusted-cosine": {},
-    "euclidean": {},
+    "euclidean": {"mean": (1, Range(0, 1, whole=True))},
 }
 METHODS = tuple(PARAMETERS)
 COSINE, BM25, WALK, JACCARD, PEARSON, ADJUSTED_COSINE, EUCLIDEAN = range(len(METHODS))  # as compiled code knows them
@@ -68,13 +68,16 @@ def resolve(settings: Settings) -> Settings:
         raise TrainingError(f"--half-life has no effect on {method}; leave it out, or use cosine, bm25 or walk.")
     if method not in UNBOUNDED_METHODS and (settings.min_similarity or 0) > 1:
         raise TrainingError(f"--min-similarity is {settings.min_similarity}, but {method} never exceeds 1; lower it.")
+    if method == "euclidean" and settings.shrinkage is not None:
+        # The mean is part of the default guard against weak evidence, which the user has replaced.
+        settings = replace(settings, parameters={"mean": 0, **settings.parameters})
     resolved = replace(
         settings,
         min_user_support=settings.min_user_support or 1,
         max_history=settings.max_history or MAX_HISTORY,
         shrinkage=(RATING_SHRINKAGE if rated else 0.0) if settings.shrinkage is None else settings.shrinkage,
         min_overlap=settings.min_overlap or (RATING_OVERLAP if rated else 1),
-        parameters=_parameters(settings),
+        parameters=resolve_parameters(settings, PARAMETERS[method]),
     )
     if (resolved.min_user_support or 0) > (resolved.max_history or 0):
         raise TrainingError(
@@ -84,8 +87,8 @@ def resolve(settings: Settings) -> Settings:
     return resolved
 
 
-def _parameters(settings: Settings) -> dict[str, float]:
-    known = PARAMETERS[settings.method]
+def resolve_parameters(settings: Settings, known: dict[str, tuple[float, Range]]) -> dict[str, float]:
+    """Check `--param` against each known name's range, and fill in the defaults."""
     for name, value in settings.parameters.items():
         if name not in known:
             advice = f"it takes {', '.join(known)}" if known else "it takes no parameters"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float64s, Int64s, inlined
+from alsolike.jit import Float64s, Int64s, inlined
 from alsolike.trainer.similarity.instructions import LANES
 from alsolike.trainer.similarity.methods import ADJUSTED_COSINE, BM25, COSINE, EUCLIDEAN, JACCARD, PEARSON, WALK
 from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, make_key
@@ -25,6 +25,7 @@ class Rules(NamedTuple):
     scale: float
     worst_key: int  # that is still stored
     same_block: bool
+    mean: bool  # euclidean takes the mean of the squared differences, not their sum
 
 
 @inlined
@@ -95,7 +96,8 @@ def _from_moments(sums: Int64s, rank: int, first: float, second: float, rules: R
     if rules.method == JACCARD:
         below = first + second - above
     elif rules.method == EUCLIDEAN:
-        above, below = 1.0, 1 + max(xx * (first * first) + yy * (second * second) - 2 * above * (first * second), 0.0)
+        squares = max(xx * (first * first) + yy * (second * second) - 2 * above * (first * second), 0.0)
+        above, below = 1.0, 1 + (squares / n if rules.mean else squares)
     elif rules.method == ADJUSTED_COSINE:
         below = math.sqrt(np.float64(xx) * np.float64(yy))
     elif rules.method == PEARSON:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float32s
+from alsolike.jit import Float32s
 
 BOUNDED_SCALE = 2.0**22  # a step of 2.4e-7, and Redis packs the whole numbers into three bytes
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s, Int64s, compiled, inlined
+from alsolike.jit import Int32s, Int64s, compiled, inlined
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.similarity.instructions import (
     LANES,

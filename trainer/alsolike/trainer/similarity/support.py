@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alsolike.ranking.compiled import Flags, Int64s
+from alsolike.jit import Flags, Int64s
 from alsolike.trainer.data import Matrix
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.similarity.methods import MAX_HISTORY, RATING_METHODS, resolve

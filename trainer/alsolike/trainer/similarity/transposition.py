@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s, Int64s, compiled
+from alsolike.jit import Int32s, Int64s, compiled
 from alsolike.trainer.data import Matrix
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.similarity.instructions import prefetch

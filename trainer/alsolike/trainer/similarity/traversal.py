@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float64s, Int32s, Int64s, compiled, inlined
+from alsolike.jit import Float64s, Int32s, Int64s, compiled, inlined
 from alsolike.trainer.similarity.blocks import Block
 from alsolike.trainer.similarity.instructions import LANES, add_moments, copy_lanes, fill_lanes, prefetch, uncounted
 from alsolike.trainer.similarity.methods import WALK

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int32s, Int64s, compiled, inlined
+from alsolike.jit import Float32s, Float64s, Int32s, Int64s, compiled, inlined
 from alsolike.trainer.data import Matrix
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.settings import Settings

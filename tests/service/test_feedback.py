@@ -2,6 +2,8 @@
 
 import math
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -159,6 +161,27 @@ def test_an_event_from_after_training_applies_whatever_the_files_dates_say(servi
     train_plays(service, [(*row[:3], int(time.time()) + 7200) for row in PLAYS])
     service.record("u", "A", "count", event_id="1")
     assert total_of_a(service) == 4
+
+
+def local_rows(rows, zone):
+    return [(*row[:3], f"{datetime.fromtimestamp(row[3], ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}") for row in rows]
+
+
+def test_an_export_in_local_time_is_noticed(service):
+    service.record("u", "A", "count", seconds=MONDAY + 100, value=2)
+    rows = [*PLAYS, ("u", "A", 2, MONDAY + 100)]
+    train_plays(service, local_rows(rows, "UTC"))
+    assert total_of_a(service) == 5
+    with pytest.raises(TrainingError, match="5 hours apart"):
+        train_plays(service, local_rows(rows, "America/New_York"))
+    service.train(service.folder / "plays.csv", time_zone="America/New_York")
+    assert total_of_a(service) == 5
+
+
+def test_an_export_in_local_time_does_not_bring_a_deleted_user_back(service):
+    service.delete_user("u")
+    train_plays(service, local_rows([(*row[:3], time.time() - 600) for row in PLAYS], "Asia/Tokyo"))
+    assert service.recommend(user_id="u").unknown_user
 
 
 def test_a_fast_clock_does_not_beat_a_later_event(service):

@@ -99,8 +99,11 @@ def test_swapped_columns_are_refused(service):
 def test_a_collapse_in_coverage_is_refused(service):
     likes = tastes(0)
     service.train(likes)
-    with pytest.raises(TrainingError, match="coverage fell from 100% to 0%"):
-        service.train({f"{user}-{n}": [item] for user, items in likes.items() for n, item in enumerate(items)})
+    loners = {f"{user}-{n}": [item] for user, items in likes.items() for n, item in enumerate(items)}
+    with pytest.raises(TrainingError, match="coverage fell from 100% to 1%"):
+        service.train(loners | {"one": [1, 2, 3, 4]})
+    with pytest.raises(TrainingError, match="none of its 400 items has a neighbour"):
+        service.train(loners, method="jaccard")
 
 
 def test_a_small_live_model_is_not_guarded(service):

@@ -15,7 +15,8 @@ DENSE = np.array([[item in items for item in "ABCDE"] for items in F.values()])
 def test_a_frame_gives_the_lists_that_are_served(service):
     service.train(F)
     result = fit(FRAME)
-    assert list(result.items) == list("ABCDE")
+    assert list(result) == list("ABCDE")
+    assert ("A" in result, "Z" in result) == (True, False)
     for item in result.items:
         assert result[item] == [(neighbor.item_id, neighbor.score) for neighbor in service.similar(item).items]
 
@@ -49,6 +50,9 @@ def test_the_result_as_a_frame():
     ("data", "options", "message"),
     [
         (DENSE, {}, "not ndarray"),
+        (FRAME["item"], {}, "not Series"),
+        (FRAME, {"half_life": "90d"}, "seconds"),
+        (sparse.csr_array(DENSE), {"min_value": 3}, "no row"),
         (FRAME, {"k": 5}, "no option k"),
         (FRAME, {"method": "pearson"}, "compares ratings"),
         (FRAME, {"neighbors": 0}, "neighbors"),
@@ -60,3 +64,27 @@ def test_the_result_as_a_frame():
 def test_bad_input_is_refused(data, options, message):
     with pytest.raises(TrainingError, match=message):
         fit(data, **options)
+
+
+def ratings_frame():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"user": np.arange(2000) // 10, "item": np.arange(2000) % 47, "rating": rng.integers(1, 6, 2000)}
+    )
+    return frame.assign(timestamp=1_700_000_000 + rng.integers(10**7, size=2000))
+
+
+@pytest.mark.parametrize("stray", [45, 10, -1])
+def test_one_stray_rating_does_not_decide_what_a_like_is(stray):
+    frame = ratings_frame()
+    frame.loc[0, "rating"] = stray
+    with pytest.raises(TrainingError, match=f"the rating {stray} "):
+        fit(frame)
+    assert len(fit(frame, min_value=3)["1"]) > 5
+
+
+def test_a_date_in_the_far_future_does_not_undo_decay():
+    frame = ratings_frame()
+    stray = pd.DataFrame({"user": [999], "item": [999], "rating": [5], "timestamp": [90_000_000_000]})
+    expected = fit(frame, half_life=pd.Timedelta(days=10))
+    assert fit(pd.concat([frame, stray]), half_life=864_000)["1"] == expected["1"] != fit(frame)["1"]

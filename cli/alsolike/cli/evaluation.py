@@ -54,6 +54,8 @@ def evaluate(
 
     if test and test_share is not None:
         raise typer.BadParameter("--test-share has no effect with --test")
+    if any(columns.values()) and not items:
+        raise typer.BadParameter("the --items-... column options have no effect without --items")
     names = [name.strip() for name in ",".join(methods or ["cosine"]).split(",") if name.strip()]
     protocol: dict[str, Any] = {"at": at, "scoring": scoring, "seed": seed}
     protocol |= {} if test_share is None else {"test_share": test_share}

@@ -16,7 +16,7 @@ from alsolike.server.batches import batch_recommend
 from alsolike.server.cache import ListCache
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import ServerError
-from alsolike.server.handlers import Handlers
+from alsolike.server.handlers import Handlers, Method
 from alsolike.server.limits import MAX_REQUEST_BYTES
 from alsolike.server.metrics import Metrics, Snapshot
 from alsolike.server.priming import prime
@@ -39,7 +39,7 @@ _STATUS = {True: health_pb2.HealthCheckResponse.SERVING, False: health_pb2.Healt
 def _grpc_server(
     config: ServerConfig, handlers: Handlers, reading: Reading, search: Search, writing: Writing
 ) -> grpc.aio.Server:
-    reads = {
+    reads: dict[str, Method] = {
         "SimilarItems": reading.similar_items,
         "Recommend": reading.recommend,
         "BatchRecommend": partial(batch_recommend, reading),

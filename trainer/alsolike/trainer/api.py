@@ -1,13 +1,14 @@
 """`fit`: the trainer's computation on data in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int64s
+from alsolike.jit import Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts, positions_of
 from alsolike.trainer import model, similarity
@@ -38,6 +39,12 @@ class SimilarItems:
 
     def __len__(self) -> int:
         return len(self.lists.starts)
+
+    def __iter__(self) -> Iterator[str | int]:
+        return iter(self.items)
+
+    def __contains__(self, item: object) -> bool:
+        return (item if self.item_ids is None else str(item)) in self._rows
 
     def __getitem__(self, item: str | int) -> list[tuple[str | int, float]]:
         """One item's (neighbour, score) pairs. An unknown item is a KeyError."""
@@ -103,6 +110,8 @@ def _fit_matrix(data: Any, settings: Settings) -> SimilarItems:
         least = max(np.float32(settings.min_value or 0), np.finfo(np.float32).smallest_subnormal)
         if values.min() < least:
             user_items = model.keep_entries(user_items, np.broadcast_to(values >= least, user_items.columns.shape))
+        if settings.min_value is not None:
+            model.check_likes(len(user_items.columns))
     user_items, _ = similarity.limit_support(user_items, settings)
     return SimilarItems(similarity.fit_similarity(user_items, settings).lists, settings, None)
 
@@ -120,12 +129,17 @@ def fit(data: Any, method: str = "cosine", neighbors: int = 100, **options: Any)
     those of `alsolike train` with underscores, such as `shrinkage=10` or `user_column="customer"`.
     """
     chosen = {field.name: options.pop(field.name) for field in fields(Settings) if field.name in options}
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    if isinstance(chosen.get("half_life"), timedelta):
+        chosen["half_life"] = chosen["half_life"].total_seconds()
+    if isinstance(chosen.get("half_life"), str) or not isinstance(chosen.get("parameters", {}), Mapping):
+        raise TrainingError("give half_life in seconds or as a timedelta, and parameters as a dict")
     settings = model.check(Settings(method, neighbors, **chosen))
     if hasattr(data, "tocsr"):
         if options:
             raise TrainingError(f"{', '.join(options)} has no effect on a matrix")
         return _fit_matrix(data, settings)
-    if not hasattr(data, "iloc"):
+    if not hasattr(data, "columns") or not hasattr(data, "iloc"):
         raise TrainingError(f"fit takes a pandas DataFrame or a SciPy sparse matrix, not {type(data).__name__}")
     from alsolike.trainer.histories import merge_events
     from alsolike.trainer.reading import ReadOptions, events_from_frame

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float32s, Int32s
+from alsolike.jit import Float32s, Int32s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 from alsolike.ranking.weighting import Weighting

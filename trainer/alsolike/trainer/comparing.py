@@ -19,9 +19,8 @@ def settings_for(methods: Sequence[str], options: Settings) -> list[Settings]:
     for change in changes + [{"parameters": {name: value}} for name, value in options.parameters.items()]:
         refusals = []
         for n, settings in enumerate(chosen):
-            changed = replace(
-                settings, **change | {"parameters": {**settings.parameters, **change.get("parameters", {})}}
-            )
+            changed = replace(settings, **change)
+            changed = replace(changed, parameters={**settings.parameters, **changed.parameters})
             try:
                 model.check(changed)
                 chosen[n] = changed

@@ -6,7 +6,7 @@ Users and items are numbered in ascending order of their ids' bytes, so no form 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 

@@ -61,7 +61,7 @@ def resemblance(dataset: Dataset, live: Manifest, candidate: Candidate) -> float
 
 
 def _alike(live: Manifest, new: Manifest) -> bool:
-    return live.feedback == new.feedback and (live.settings == new.settings or (live.tuned and new.tuned))
+    return live.settings == new.settings or (live.tuned and new.tuned)
 
 
 def compare(dataset: Dataset, live_version: str, new: Manifest, candidate: Candidate) -> list[Check]:
@@ -79,15 +79,20 @@ def compare(dataset: Dataset, live_version: str, new: Manifest, candidate: Candi
         if before >= MIN_GUARDED_ROWS and (before, after) != (live.counts.rows, new.counts.rows):
             checks.append(Check("rows in files", before, after, before * MIN_SHARE))
         if _alike(live, new):
-            before, after = (model.counts.covered_items / model.counts.items for model in (live, new))
-            checks.append(Check("coverage", before, after, before * MIN_SHARE))
+            coverage, new_coverage = (model.counts.covered_items / model.counts.items for model in (live, new))
+            checks.append(Check("coverage", coverage, new_coverage, coverage * MIN_SHARE))
             checks.append(Check("resemblance", 1.0, resemblance(dataset, live, candidate), MIN_RESEMBLANCE))
     except DataLossError:
         pass
     return checks
 
 
-def enforce(checks: list[Check], live_version: str) -> None:
+def enforce(checks: list[Check], live_version: str, new: Manifest) -> None:
+    if not new.counts.covered_items and (live_version or new.counts.rows >= MIN_GUARDED_ROWS):
+        raise TrainingError(
+            f"the new model was refused, as none of its {new.counts.items:,} items has a neighbour. See with --dry-run "
+            "how the files are read, check --min-value and --min-overlap, or pass --force"
+        )
     if failed := [str(check) for check in checks if check.new < check.least]:
         raise TrainingError(
             f"the new model was refused, and {live_version} stays live: {'; '.join(failed)}. "

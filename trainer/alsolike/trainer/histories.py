@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s, compiled, inlined
+from alsolike.jit import Float32s, Int32s, Int64s, compiled, inlined
 from alsolike.trainer.data import Events, Histories
 
 _BLOCK_ROWS = 1 << 16  # a block of users is sorted and merged within the processor's cache

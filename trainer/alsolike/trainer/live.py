@@ -1,13 +1,14 @@
 """Brings live feedback and user deletions into a training run."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from alsolike.jit import Flags, Int32s, Int64s
 from alsolike.ranking.batch import Users, history_of
-from alsolike.ranking.compiled import Flags, Int32s, Int64s
-from alsolike.ranking.history import COUNT, END_OF_TIME, MICROSECONDS, RATING, REMOVE, LiveEvents, apply_events
+from alsolike.ranking.history import COUNT, END_OF_TIME, MICROSECONDS, RATING, REMOVE, History, LiveEvents, apply_events
 from alsolike.ranking.texts import Texts, Vocabulary, find_all
 from alsolike.ranking.weighting import NO_TIME, RATINGS, Weighting
 from alsolike.store.feedback import read_all_logs, read_deletions
@@ -19,6 +20,8 @@ from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.model import weighting_of
 from alsolike.trainer.settings import Settings
 
+_FURTHEST_ZONE = 14 * 3600
+_ZONE_STEP = 15 * 60
 _TICKS = (86_400, 3600, 60, 1)
 
 
@@ -28,6 +31,11 @@ class Live:
 
     logs: Sequence[Log] = ()
     deletions: Mapping[bytes, int] = field(default_factory=dict)
+
+    def cutoffs(self, zone_assumed: bool) -> Mapping[bytes, int]:
+        """When each deleted user's rows start to count again. A time without a zone may be hours ahead of UTC."""
+        margin = _FURTHEST_ZONE * MICROSECONDS * zone_assumed
+        return {user: time + margin for user, time in self.deletions.items()}
 
     @property
     def event_count(self) -> int:
@@ -147,7 +155,29 @@ def off_scale(candidate: Candidate, asked: Settings, scale: Weighting | None) ->
     return replace(candidate, settings=replace(candidate.settings, min_value=asked.min_value), weighting=weighting)
 
 
-def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: int) -> Histories:
+def _zone_shifts(history: History, events: LiveEvents) -> list[int]:
+    """How far ahead of a live event the files date its item, wherever a time zone alone could explain the gap."""
+    if not len(history.items):
+        return []
+    entries = np.minimum(np.searchsorted(history.items, events.items), len(history.items) - 1)
+    dated = history.times[entries]
+    shifts = dated - events.times // MICROSECONDS
+    # Round times would match by chance.
+    fitting = (history.items[entries] == events.items) & (dated % _ZONE_STEP != 0) & (shifts % _ZONE_STEP == 0)
+    return list(shifts[fitting & (np.abs(shifts) <= _FURTHEST_ZONE)].tolist())
+
+
+def _check_zone(shifts: Counter[int], events: int) -> None:
+    """Read as UTC, an export in local time would count its live events a second time, or cancel later ones."""
+    for shift, count in shifts.most_common(1):
+        if count > max(shifts[0], events / 1000):
+            raise TrainingError(
+                f"the files' times have no zone, and match live events only {abs(shift) / 3600:g} hours apart; "
+                "name their zone with --time-zone, such as Europe/Berlin or UTC"
+            )
+
+
+def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: int, zone_assumed: bool) -> Histories:
     """Each history as the server would see it now. `stored` already numbers the live items."""
     if not live.logs:
         return stored
@@ -159,15 +189,19 @@ def apply_live(stored: Histories, live: Live, weighting: Weighting, resolution: 
     users = Users(np.append(0, np.cumsum(lengths)), stored.items, values, times)
     vocabulary = Vocabulary.of(stored.item_ids)
     changed = Vocabulary.of(user_ids).rows(Texts.of_encoded(live.user_ids()))
-    pieces, copied = [], 0
+    pieces, copied, shifts = [], 0, Counter[int]()
     for n in np.argsort(changed).tolist():
         log, user = live.logs[n], int(changed[n])
         items = find_all(vocabulary, log.data, log.item_starts, log.item_ends)
         events = LiveEvents(items, log.kinds, log.values, log.times, log.moments, log.ids)
-        history = apply_events(weighting, resolution, END_OF_TIME, history_of(users, user), events, log.deleted_at)
+        history = history_of(users, user)
+        if zone_assumed:
+            shifts.update(_zone_shifts(history, events))
+        history = apply_events(weighting, resolution, END_OF_TIME, history, events, log.deleted_at)
         untouched = slice(copied, users.offsets[user])
         pieces += [(stored.items[untouched], values[untouched], times[untouched]), history]
         lengths[user], copied = len(history.items), users.offsets[user + 1]
+    _check_zone(shifts, sum(len(log.ids) for log in live.logs))
     pieces.append((stored.items[copied:], values[copied:], times[copied:]))
     all_items, all_values, all_times = zip(*pieces, strict=True)
     return replace(

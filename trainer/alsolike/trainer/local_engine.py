@@ -32,7 +32,7 @@ def _read(job: Job, live: Live, progress: Progress) -> tuple[Histories, ReadRepo
     if not job.files:
         return without_files(job.reading.feedback, live), None, 0
     events, report = read_events(job.files, job.reading, progress)
-    events = drop_deleted(events, live.deletions)
+    events = drop_deleted(events, live.cutoffs(report.zone_assumed))
     progress("merging rows", None)
     return merge_events(events), report, len(events.users)
 
@@ -44,7 +44,7 @@ def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
     histories, scale = stored, live_scale(stored, live, job.settings)
     if scale:
         progress("adding live feedback", None)
-        histories = apply_live(stored, live, scale, resolution)
+        histories = apply_live(stored, live, scale, resolution, bool(report and report.zone_assumed))
     model, users = build_model(histories, on_scale(job.settings, scale), progress), histories.user_ids
     layout = layout_for(stored.user_ids.size, stored.values is not None, stored.times is not None, resolution)
     kinds = {"similar": model.similar} | ({"recommend": model.recommend} if model.recommend else {})

@@ -81,7 +81,7 @@ def _refuse_stray_ratings(ratings: Float32s) -> None:
 
 
 def latest_real_time(times: Int64s) -> int:
-    """Ages are measured back from this. A date in the future, such as 9999-12-31, would make every other row ancient."""
+    """Ages are measured back from this. A future date, such as 9999-12-31, would make every other row ancient."""
     latest, tomorrow = int(times.max(initial=NO_TIME)), time.time() + 86_400
     if latest > tomorrow and (real := times[times <= tomorrow]).size:
         return int(real.max())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Int64s, compiled
+from alsolike.jit import Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 from alsolike.store.histories import USERS_PER_BUCKET, entry_type

@@ -26,6 +26,7 @@ class Summary:
 
     version: str | None  # None after a dry run
     feedback: str
+    min_value: float | None  # as applied
     settings: dict[str, Any]
     rows: int
     users: int
@@ -56,6 +57,8 @@ class Summary:
             yield f"{self.deleted_users_rows:,} of the rows used belong to deleted users, and were ignored"
         if self.live_events:
             yield f"{self.live_events:,} live events"
+        if self.min_value is not None:
+            yield f"Values under {self.min_value:g} are seen, not liked"
         yield from self._describe_support()
         if self.catalogue:
             yield f"Catalogue: {self.catalogue.items:,} items, {self.catalogue.matched:,} of them in the model"
@@ -102,6 +105,7 @@ def summary_of(candidate: Candidate, manifest: Manifest, catalogue: CatalogueRep
     return Summary(
         version=manifest.version,
         feedback=manifest.feedback,
+        min_value=manifest.weighting.get("min_value"),
         settings=manifest.settings,
         rows=manifest.counts.rows,
         users=manifest.counts.users,

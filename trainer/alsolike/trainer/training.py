@@ -80,6 +80,11 @@ def _prepare(
         candidate = local_engine.prepare(job, live, progress)
     table = item_table_of(candidate, catalogue)
     described = int(np.count_nonzero(np.diff(table.title_offsets) + np.diff(table.category_offsets)))
+    if job.items and not described:
+        examples = f"{catalogue.item_ids.at(0)!r} there, and {candidate.item_ids.at(0)!r} in the model"
+        raise TrainingError(
+            f"{job.items} describes none of the model's items (ids are like {examples}); set --items-id-column"
+        )
     report = CatalogueReport(catalogue.item_ids.size, described, left_out) if job.items else None
     parts = encode_item_table(table)
     manifest = manifest_of(candidate, pointer.new_version(), len(parts), tuned=job.settings.method == "auto")
@@ -116,7 +121,7 @@ def train(dataset: Dataset, job: Job, progress: Progress = silent) -> Summary:
         progress("checking", None)
         checks = guard.compare(dataset, live_version, manifest, candidate) if live_version else []
         if not job.force:
-            guard.enforce(checks, live_version)
+            guard.enforce(checks, live_version, manifest)
         restored = publish(dataset, holder, live_version, candidate, manifest, item_table, live, progress)
         progress("removing old versions", None)
         with suppress(StoreError):  # the run has succeeded, and the next one tries again

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.lists import Lists
 from alsolike.store.connection import Command
 from alsolike.store.histories import USERS_PER_BUCKET, entry_type, history_commands

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int64s
+from alsolike.jit import Int64s
 from alsolike.ranking.scoring import NEIGHBORHOOD, NORMALIZED, SCORINGS
 from alsolike.trainer import model
 from alsolike.trainer.data import Catalogue, Events

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alsolike.jit import Float64s
 from alsolike.ranking.batch import predict_ratings
-from alsolike.ranking.compiled import Float64s
 from alsolike.ranking.scoring import WEIGHTED_AVERAGE
 from alsolike.trainer import similarity
 from alsolike.trainer.evaluation.metrics import mean_ratings

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Flags, Float64s, Int32s, Int64s
+from alsolike.jit import Flags, Float64s, Int32s, Int64s
 from alsolike.trainer.evaluation.results import Estimate
 from alsolike.trainer.evaluation.splitting import Split, among, pair_keys, rows_of
 

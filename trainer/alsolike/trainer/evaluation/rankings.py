@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alsolike.jit import Int32s, Int64s, compiled
 from alsolike.ranking.batch import Users, rank_users
-from alsolike.ranking.compiled import Int32s, Int64s, compiled
 from alsolike.ranking.rank import Popularity
 from alsolike.ranking.scoring import SUM
 from alsolike.ranking.weighting import Weighting

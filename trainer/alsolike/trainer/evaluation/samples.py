@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.texts import Texts, Vocabulary
 from alsolike.trainer.data import Catalogue, Matrix
 from alsolike.trainer.evaluation.results import Item, Sample

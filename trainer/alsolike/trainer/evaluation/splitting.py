@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from alsolike.jit import Flags, Int64s
 from alsolike.ranking.batch import Users
-from alsolike.ranking.compiled import Flags, Int64s
 from alsolike.ranking.texts import Texts, Vocabulary, positions_of
 from alsolike.trainer.data import Events, Histories, Matrix
 from alsolike.trainer.histories import merge_events

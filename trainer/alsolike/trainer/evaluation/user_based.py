@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from alsolike.jit import Float64s, Int32s, Int64s
 from alsolike.ranking.batch import Users, rank_users
-from alsolike.ranking.compiled import Float64s, Int32s, Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import positions_of
 from alsolike.ranking.weighting import RATINGS, SEEN, Weighting

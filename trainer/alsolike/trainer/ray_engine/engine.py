@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import ray
 
 from alsolike.ranking.compiled import Int32s
 from alsolike.ranking.texts import Texts
-from alsolike.ranking.weighting import Weighting
 from alsolike.trainer import sizing
 from alsolike.trainer.candidate import Candidate, Job, Target, neighbors_of
 from alsolike.trainer.data import Histories
 from alsolike.trainer.live import Live, apply_live, deleted_among, live_scale, off_scale, on_scale, time_resolution
+from alsolike.trainer.model import SCALE_SAMPLE, latest_real_time
 from alsolike.trainer.progress import Progress
 from alsolike.trainer.ray_engine.cluster import node_cores
 from alsolike.trainer.ray_engine.fitting import Users, build_model
@@ -26,7 +26,7 @@ from alsolike.trainer.writing import layout_for
 
 class _Survey(NamedTuple):
     users: int
-    extremes: Histories  # two entries at most, with the least and the greatest value and the latest time
+    extremes: Histories  # only what `weighting_of` looks at: the least and greatest values, and the latest time
     resolution: int | None
 
 
@@ -39,7 +39,8 @@ def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
     users, scale = stored, live_scale(stored.extremes, live, job.settings)
     if scale:
         progress("adding live feedback", None)
-        users, _ = _survey_all(_with_live(stored, live, scale, resolution), item_ids)
+        zone_assumed = bool(shards.report and shards.report.zone_assumed)
+        users, _ = _survey_all(_with_live(stored, live, scale, resolution, zone_assumed), item_ids)
     fitted = build_model(users, on_scale(job.settings, scale), progress)
     similar = fitted.lists["similar"]
 
@@ -106,23 +107,24 @@ def _survey(shard: Histories) -> _Survey:
     values, times = shard.values, shard.times
     if values is not None:
         values = values[np.isfinite(values)]
-        values = values[[values.argmin(), values.argmax()]] if len(values) else values
+        if len(values) > 2 * SCALE_SAMPLE:
+            values = np.delete(np.partition(values, (SCALE_SAMPLE, -SCALE_SAMPLE)), slice(SCALE_SAMPLE, -SCALE_SAMPLE))
     if times is not None and len(times):
-        times = times[[times.argmin(), times.argmax()]]
+        times = np.array([latest_real_time(times)])
     extremes = Histories(
         Texts.of([]), Texts.of([]), np.zeros(1, np.int64), shard.items[:2], values, times, shard.feedback
     )
     return _Survey(shard.user_ids.size, extremes, time_resolution(shard.times) if len(shard.items) else None)
 
 
-def _with_live(stored: Users, live: Live, scale: Weighting, resolution: int) -> list[Ref]:
+def _with_live(stored: Users, live: Live, *rules: Any) -> list[Ref]:
     count = len(stored.shards)
     shares = positions_by_group(shard_of(Texts.of_encoded(live.user_ids()), count), count)
     return [
-        submit(_apply_live, shard, stored.item_ids, Live([live.logs[n] for n in share]), scale, resolution)
+        submit(_apply_live, shard, stored.item_ids, Live([live.logs[n] for n in share]), *rules)
         for shard, share in zip(stored.shards, shares, strict=True)
     ]
 
 
-def _apply_live(shard: Histories, item_ids: Texts, live: Live, scale: Weighting, resolution: int) -> Histories:
-    return replace(apply_live(replace(shard, item_ids=item_ids), live, scale, resolution), item_ids=shard.item_ids)
+def _apply_live(shard: Histories, item_ids: Texts, live: Live, *rules: Any) -> Histories:
+    return replace(apply_live(replace(shard, item_ids=item_ids), live, *rules), item_ids=shard.item_ids)

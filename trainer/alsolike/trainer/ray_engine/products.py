@@ -61,6 +61,7 @@ def _layout(matrix: Sharded, neighbors: int) -> tuple[int, int]:
 
 
 def fit_similarity(matrix: Sharded, settings: Settings, progress: Progress) -> Spread:
+    """This uses the matrix up."""
     progress(STAGE, 0.0)
     count, threads = _layout(matrix, settings.neighbors)
     owners = deal(matrix.item_work, count)
@@ -91,6 +92,7 @@ def _blocks(
     """The blocks, and the scale of their scores."""
     shared_owners, count = ray.put(owners), len(items)
     cuts = [submit_split(_cut, count + 1, shard, shared_owners, count, settings) for shard in matrix.matrices]
+    matrix.matrices.clear()  # so that Ray frees each once it is cut
     population = submit(_population, matrix.item_counts, settings, *(cut[-1] for cut in cuts))
     made = [
         submit_split(_block, 2, numbers, population, settings, *(cut[block] for cut in cuts))

@@ -102,7 +102,7 @@ def read_shards(job: Job, live: Live, cores: int, progress: Progress) -> Shards:
         for chunk in reader.chunks
     ]
     del readers  # Ray frees a value when nothing refers to it
-    deletions = ray.put(live.deletions)
+    deletions = ray.put(live.cutoffs(report.zone_assumed))
     merged = [
         submit_split(_merge, 2, report.feedback, earliest is not None, deletions, *(split[shard] for split in pieces))
         for shard in range(count)

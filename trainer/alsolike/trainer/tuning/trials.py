@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from alsolike.ranking.compiled import Float64s
+from alsolike.jit import Float64s
 from alsolike.trainer import learning, model, similarity
 from alsolike.trainer.evaluation.metrics import accuracy_of, standard_error
 from alsolike.trainer.evaluation.rankings import rank_by_lists

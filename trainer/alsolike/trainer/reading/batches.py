@@ -80,6 +80,8 @@ def _clean(plan: Plan, chunk: Chunk) -> Batch:
     roles = ["user", "item", "value"] if plan.layout == "wide" else list(plan.roles)
     for position, role in enumerate(roles[:2]):
         chunk, marks = ids.with_ids(chunk, position, role, plan.table.trims and plan.layout != "wide")
+        if role in plan.numbered:
+            ids.mark_nulls(chunk, chunk.columns[position], role, marks)
         chunk = replace(chunk, columns=[*chunk.columns, from_numpy(marks)]).without(ids.are_empty(marks), f"no {role}")
     if plan.options.event_weights:
         chunk = _with_weights(chunk, roles.index("event"), plan.options.event_weights)

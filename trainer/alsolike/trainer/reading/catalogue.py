@@ -16,7 +16,7 @@ from alsolike.trainer.reading.columns import Roles, add_named, find_given, free_
 from alsolike.trainer.reading.decisions import drops_suffix
 from alsolike.trainer.reading.documents import Nested
 from alsolike.trainer.reading.files import local_files, naming_failures
-from alsolike.trainer.reading.formats import open_table
+from alsolike.trainer.reading.formats import Empty, open_tables
 from alsolike.trainer.reading.numbering import sort_ids
 from alsolike.trainer.reading.options import ReadOptions
 from alsolike.trainer.reading.tables import Chunk, Findings, Table, no_rows
@@ -40,10 +40,11 @@ def read_catalogue(
 
     chunks: list[Chunk] = []
     with local_files([path], encoding) as files:
-        for file in files:
-            table = open_table(file, ReadOptions(), names_columns, lists=True)
+        for table in open_tables(files, ReadOptions(), names_columns, lists=True):
+            if isinstance(table, Empty):
+                continue
             roles = _roles(table, choices)
-            with naming_failures(file.name):
+            with naming_failures(table.name):
                 chunks += [_clean(table, roles, piece.parse()) for piece in table.pieces(list(roles.values()))]
     findings = sum((chunk.findings for chunk in chunks), Findings())
     if not any(len(chunk.columns[0]) for chunk in chunks):

@@ -66,11 +66,20 @@ def ask_for(table: Table, role: str, candidates: Sequence[int] | None = None, ot
 
 def add_named(table: Table, roles: Roles, role: str) -> None:
     """Give the role to the free column that has one of its usual names, if there is one."""
-    found = names.named(
-        role, [name if column not in roles.values() else "" for column, name in enumerate(table.header or [])]
-    )
+    header = [
+        name
+        if column not in roles.values() and (role != "value" or names.fits_value(name, table.sample[column]))
+        else ""
+        for column, name in enumerate(table.header or [])
+    ]
+    found = names.named(role, header)
+    if len(found) == 1 and role in ("user", "item"):
+        found += [c for c, name in enumerate(header) if c != found[0] and names.rivals(role, header[found[0]], name)]
+    if found and role == "id":  # beside its own id, an item may have its artist's, which other items share
+        found += [c for c in find_given(header, "id") if c not in found and "item" not in header[found[0]].casefold()]
+        found = [column for column in found if names.is_unique(table.sample[column])] or found
     if len(found) > 1:
-        ask_for(table, role, found)
+        ask_for(table, role, sorted(found))
     if found:
         roles[role] = found[0]
 
@@ -90,6 +99,9 @@ def long_roles(table: Table, options: ReadOptions) -> Roles:
     wanted = [role for role, choice in choices.items() if choice is None and (role != "event" or options.event_weights)]
     for role in wanted:
         add_named(table, roles, role)
+    if "time" in wanted and "time" not in roles and (header := table.header):
+        dated = [c for c in free_columns(table, roles) if names.fits_time(header[c], table.sample[c])]
+        _add_only(table, roles, "time", dated)
     for role in ("user", "item"):
         if role not in roles:
             roles[role] = _unnamed_id(table, roles, role)
@@ -104,7 +116,13 @@ def long_roles(table: Table, options: ReadOptions) -> Roles:
 
 def _unnamed_id(table: Table, roles: Roles, role: str) -> int:
     if not table.header:
-        return next(column for column in range(len(table.sample)) if column not in roles.values())
+        column, *rest = (column for column in range(len(table.sample)) if column not in roles.values())
+        may_be_time = (
+            len(table.sample) > 2 and "time" not in roles and not any(names.holds_times(table.sample[c]) for c in rest)
+        )
+        if names.holds_dates(table.sample[column]) or (may_be_time and names.holds_unix_times(table.sample[column])):
+            ask_for(table, role, otherwise=f", as column {column + 1} looks like times")
+        return column
     free = free_columns(table, roles)
     if len(free) != 1 or not roles.keys() & {"user", "item"}:
         ask_for(table, role, otherwise=", or --layout wide if each item has a column")
@@ -131,9 +149,11 @@ def _settle_value(table: Table, roles: Roles, options: ReadOptions) -> None:
     elif "value" not in roles and options.feedback != "likes":
         numeric = [column for column in free if _may_be_value(header[column], table.sample[column])]
         if len(free) == 1 or (options.feedback or options.default_feedback) == "ratings":
+            if numeric and not options.feedback and names.holds_flags(table.sample[numeric[0]]):
+                ask_for(table, "value", numeric)  # a 1 may mean liked, returned or on a phone
             _add_only(table, roles, "value", numeric)
-        elif numeric and options.feedback:
-            ask_for(table, "value", numeric)
+        elif doubtful := [column for column in numeric if options.feedback or names.hints_at_value(header[column])]:
+            ask_for(table, "value", doubtful)
 
 
 def _may_be_value(name: str, cells: list[str]) -> bool:
@@ -155,10 +175,15 @@ def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
         if told:
             raise TrainingError(f"{table.name} has no header to name a wide table's items: add one, or set --header")
         return None
+    if len(header) > 2 and all(header[1:]) and 2 * len(set(header[1:])) < len(header):
+        raise TrainingError(
+            f"{table.name} repeats its column names, as a pivot table of several levels does: export one kind of "
+            "value under one header row"
+        )
     roles = given_roles(table, {"user": options.user_column}) or _wide_key(header)
     ((role, key),) = roles.items()
     keys = [cell for cell in table.sample[key] if cell]
-    repeats = len(set(keys)) < len(keys)
+    repeats = not names.is_unique(keys)
     is_named = bool(options.user_column or names.named(role, [header[key]]))
     if told:
         if repeats and not is_named:

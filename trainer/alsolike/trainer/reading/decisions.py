@@ -7,6 +7,7 @@ from alsolike.trainer.data import Feedback
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.batches import GRADED
 from alsolike.trainer.reading.delimited import Delimited
+from alsolike.trainer.reading.formats import Empty
 from alsolike.trainer.reading.ids import TRIMMED
 from alsolike.trainer.reading.numbers import ASSUMED_DECIMAL, BARE_NUMBER, EITHER_DECIMAL
 from alsolike.trainer.reading.plans import Plan
@@ -16,17 +17,27 @@ from alsolike.trainer.reading.times import ASSUMED_ORDER, EITHER_ORDER, LOOKALIK
 
 
 def revise(plans: Sequence[Plan], findings: Sequence[Findings]) -> list[Plan] | None:
-    """Plans to read again with, if the input proved an assumed decimal mark or date format wrong. Once is enough."""
+    """Plans to read again with, if the input proved a decimal mark, date format or kind of id wrong. Once is enough."""
     everywhere = sum(findings, Findings())
     revised = [
-        replace(
-            plan.options, decimal=_decimal(plan, found, everywhere), date_format=_date_format(plan, found, everywhere)
+        (
+            replace(
+                plan.options,
+                decimal=_decimal(plan, found, everywhere),
+                date_format=_date_format(plan, found, everywhere),
+            ),
+            frozenset(
+                role for role in plan.numbered if not {f"{role} with nulls", f"{role} with names"} <= found.facts.keys()
+            ),
         )
         for plan, found in zip(plans, findings, strict=True)
     ]
-    if all(plan.options == options for plan, options in zip(plans, revised, strict=True)):
+    if all((plan.options, plan.numbered) == proven for plan, proven in zip(plans, revised, strict=True)):
         return None
-    return [replace(plan, options=options) for plan, options in zip(plans, revised, strict=True)]
+    return [
+        replace(plan, options=options, numbered=numbered)
+        for plan, (options, numbered) in zip(plans, revised, strict=True)
+    ]
 
 
 def _proven(topic: str, found: Findings, everywhere: Findings) -> list[str]:
@@ -83,7 +94,7 @@ def conclude(plans: Sequence[Plan], findings: Sequence[Findings]) -> ReadReport:
     total = sum(findings, Findings())
     unweighted = ", ".join(sorted(_proven("unweighted", total, total))[:10])
     for plan, found in zip(plans, findings, strict=True):
-        if not found.rows_used and not found.left_out:
+        if not found.rows_used and not found.left_out and not isinstance(plan.table, Empty):
             no_rows(plan.table.name)
     if not total.rows_used:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in total.left_out.items())
@@ -94,7 +105,9 @@ def conclude(plans: Sequence[Plan], findings: Sequence[Findings]) -> ReadReport:
         for plan in plans
         if isinstance(plan.table, Delimited) and plan.table.title_rows
     ]
+    empty = [plan.table.name for plan in plans if isinstance(plan.table, Empty)]
     for applies, note in (
+        (bool(empty), f"{len(empty):,} file(s) without rows were skipped: {', '.join(empty[:3])}"),
         (drops_suffix("user", findings), "the suffix .0 was dropped from user ids, as all were whole numbers"),
         (drops_suffix("item", findings), "the suffix .0 was dropped from item ids, as all were whole numbers"),
         (TRIMMED in total.facts, "blanks around ids were dropped"),
@@ -105,7 +118,7 @@ def conclude(plans: Sequence[Plan], findings: Sequence[Findings]) -> ReadReport:
             notes.append(note)
     left_out = dict(sorted(total.left_out.items()))
     rows_read = total.rows_used + sum(left_out.values())
-    files = [plan.report() for plan in plans]
+    files = [plan.report() for plan in plans if not isinstance(plan.table, Empty)]
     return ReadReport(
         rows_read, total.rows_used, left_out, files, _feedback(plans, findings), notes, ZONE_ASSUMED in total.facts
     )

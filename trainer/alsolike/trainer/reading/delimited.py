@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from alsolike.trainer.errors import TrainingError
-from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, matches, whole
+from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, matches, to_flags, whole
 from alsolike.trainer.reading.files import LONGEST_LINE, Block, File, blocks, check_utf8
 from alsolike.trainer.reading.quotes import GUARD, strict_records
 from alsolike.trainer.reading.tables import Chunk, Piece, Table, shown
@@ -88,7 +88,8 @@ class Delimited(Table):
                     check_utf8=False,
                     column_types=dict.fromkeys(wanted, TEXT),
                     include_columns=wanted,
-                    null_values=[""],
+                    null_values=["", "\\N"],  # as databases export a null
+                    quoted_strings_can_be_null=b"\\" not in block.data,
                     strings_can_be_null=True,
                 ),
             )
@@ -126,8 +127,13 @@ class Delimited(Table):
         ]
         if len(names) < 2 or not pc.any(pc.ends_with(names[0][1], names[0][0])).as_py():
             return chunk
-        repeats = [matches(cells, f'[\ufeff"]*\\s*{re.escape(name)}[\\s"]*') for name, cells in names[:2] if name]
-        return chunk.without(np.logical_and.reduce(repeats), "repeated header") if repeats else chunk
+        repeats = np.ones(len(chunk.columns[0]), np.bool_)
+        for name, cells in names:
+            fits = matches(cells, f'[\ufeff"]*\\s*{re.escape(name)}[\\s"]*')
+            repeats &= fits if name else fits | to_flags(cells.is_null())
+            if not repeats.any():
+                break
+        return chunk.without(repeats, "repeated header")
 
 
 @dataclass(frozen=True)

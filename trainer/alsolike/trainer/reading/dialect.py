@@ -29,8 +29,22 @@ def inspect_baskets(file: File, head: bytes, options: ReadOptions, prefix: str) 
     separator = options.separator or max(counts, key=lambda separator: counts[separator])
     if not options.separator and not counts[separator]:
         raise TrainingError(f"{file.name} has no usual separator between a basket's items: set --separator")
-    first_line = 1 + max((row.line for row in _sample(head, separator)[:1] if options.header), default=0)
+    rows = _sample(head, separator)
+    has_header = _numbers_its_fields(rows) if options.header is None else options.header
+    first_line = 1 + max((row.line for row in rows[:1] if has_header), default=0)
     return Baskets(file.name, None, [], file, separator, first_line, prefix=None if options.user_column else prefix)
+
+
+def _numbers_its_fields(rows: list[Record]) -> bool:
+    """Whether the first row is like `Item 1,Item 2,Item 3`, and no basket has such an item."""
+    if not rows or not (stem := rows[0].cells[0].removesuffix("1")):
+        return False
+    is_numbered = all(cell == f"{stem}{number}" for number, cell in enumerate(rows[0].cells, 1))
+    return (
+        is_numbered
+        and not stem.isdecimal()
+        and not any(cell.startswith(stem) for row in rows[1:] for cell in row.cells)
+    )
 
 
 def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_columns: NamesColumns) -> Delimited:
@@ -38,8 +52,13 @@ def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_colum
     if not rows:
         no_rows(file.name)
     width = _usual_width(rows)[0]
-    position = None if options.header is False else _find_header(file, rows, width, options.header, names_columns)
+    pivot, position = 0, None
+    if options.header is not False:
+        pivot = _index_name_row(rows)
+        position = pivot - 1 if pivot else _find_header(file, rows, width, options.header, names_columns)
     header, data = (None, rows) if position is None else (rows[position].cells, rows[position + 1 :])
+    if pivot:
+        header, data = [data[0].cells[0], *rows[pivot - 1].cells[1:]], data[1:]
     if not data:
         no_rows(file.name)
     if header:
@@ -95,6 +114,21 @@ def _split(head: bytes, given: str | None, names_columns: NamesColumns) -> tuple
     present = [separator for separator in (*_SEPARATORS, " ") if separator.encode() in head]
     splits = [(separator, _sample(head, separator)) for separator in ([given] if given else present or [","])]
     return max(splits, key=fit) if len(splits) > 1 else splits[0]
+
+
+def _index_name_row(rows: list[Record]) -> int:
+    """Where pandas names a pivot table's rows, on a line of its own under the header; 0 if it does not."""
+    for position in range(1, min(len(rows) - 1, 3)):
+        (above, *labels), (name, *rest) = rows[position - 1].cells, rows[position].cells
+        if len(rest) == len(labels) > 1 and all(labels) and not any(rest) and not names.is_number(name):
+            numbered = all(names.is_number(row.cells[0]) for row in rows[position + 1 :])
+            crossed = any(
+                names.named(across, [above]) and (numbered or names.named(down, [name]))
+                for across, down in (("item", "user"), ("user", "item"))
+            )
+            if crossed if position == 1 else not rows[0].cells[0] and all(rows[0].cells[1:]) and above:
+                return position
+    return 0
 
 
 def _find_header(

@@ -166,6 +166,8 @@ def inspect_json(file: File, head: bytes, lists: bool) -> Table:
         tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], tuple)]
         if len(tables) == 1 and sum(isinstance(value, list) for value in values) == 1:
             document = tables[0]  # an API's envelope: {"data": [...]}
+        elif _are_events(values[:SAMPLE_ROWS]):
+            document = values  # a data frame's rows by their labels: orient="index"
         elif all(isinstance(value, list | tuple | None) for value in values):
             return _nested(file, document)
     listed = document if isinstance(document, list) else [document]
@@ -173,8 +175,17 @@ def inspect_json(file: File, head: bytes, lists: bool) -> Table:
     return JsonArray(file.name, *_describe(records), lists, records)
 
 
+def _are_events(values: list[Any]) -> bool:
+    """Whether all are objects with the same few fields, among them a user and an item."""
+    fields = {tuple(key for key, _ in value) if isinstance(value, tuple) else () for value in values}
+    return len(fields) == 1 and _names_events(fields.pop())
+
+
+def _names_events(keys: Sequence[str]) -> bool:
+    return len(keys) < 50 and bool(names.named("user", keys) and names.named("item", keys))
+
+
 def _nested(file: File, users: tuple[tuple[str, Any], ...]) -> Nested:
-    keys = [key for key, _ in users]
-    if len(keys) < 50 and names.named("user", keys) and names.named("item", keys):
+    if _names_events([key for key, _ in users]):
         raise TrainingError(f'{file.name} holds a table column by column: export it as records (orient="records")')
     return Nested(file.name, None, [], users)

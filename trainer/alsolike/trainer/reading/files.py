@@ -33,6 +33,7 @@ class File:
     name: str  # as the user knows it
     path: Path
     encoding: str | None = None
+    is_part: bool = False  # found in a folder or by a glob, not named outright
 
 
 class Block(NamedTuple):
@@ -54,7 +55,7 @@ def local_files(patterns: Sequence[str], encoding: str | None = None) -> Iterato
         for pattern in patterns:
             with naming_failures(str(pattern)):
                 for path in _expand(str(pattern)):
-                    name = str(path)
+                    name, is_part = str(path), pattern != "-" and path != Path(pattern)
                     if path.is_fifo() or (path.is_file() and name.startswith(("/dev/stdin", "/dev/fd/"))):
                         with path.open("rb") as pipe:
                             copy = copies.enter_context(NamedTemporaryFile(prefix="alsolike-"))
@@ -63,7 +64,7 @@ def local_files(patterns: Sequence[str], encoding: str | None = None) -> Iterato
                         path = Path(copy.name)
                     elif not path.is_file():
                         raise TrainingError(f"{name} is neither a file nor a pipe: name a file")
-                    files.setdefault(path.resolve(), File(name, path.absolute(), encoding))
+                    files.setdefault(path.resolve(), File(name, path.absolute(), encoding, is_part))
         yield list(files.values())
 
 
@@ -71,8 +72,8 @@ def _expand(pattern: str) -> list[Path]:
     if "://" in pattern:
         raise TrainingError("an input is a URL, and only local files are read: download it first")
     path = Path("/dev/stdin" if pattern == "-" else pattern)
-    if pattern and path.is_dir():  # names such as _SUCCESS and .part-0.crc are an exporter's bookkeeping
-        paths = [inside for inside in path.iterdir() if not inside.name.startswith(("_", "."))]
+    if pattern and path.is_dir():
+        paths = list(_parts(path))
     elif pattern and path.exists():
         paths = [path]
     else:
@@ -80,6 +81,12 @@ def _expand(pattern: str) -> list[Path]:
     if not paths:
         raise TrainingError(f"no such file: {pattern}; check the path")
     return sorted(paths)
+
+
+def _parts(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if not path.name.startswith(("_", ".")):  # _SUCCESS and .part-0.crc are an exporter's bookkeeping
+            yield from _parts(path) if "=" in path.name and path.is_dir() else [path]
 
 
 @contextmanager

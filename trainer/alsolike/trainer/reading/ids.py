@@ -7,14 +7,24 @@ import pyarrow.compute as pc
 from alsolike.ranking.compiled import Bytes, Flags, compiled, inlined
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.errors import TrainingError
-from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, to_flags, to_floats, to_numpy, to_texts
+from alsolike.trainer.reading.arrays import (
+    TEXT,
+    decoded,
+    from_numpy,
+    from_strings,
+    matches,
+    to_flags,
+    to_floats,
+    to_numpy,
+    to_texts,
+)
 from alsolike.trainer.reading.columns import option_for
 from alsolike.trainer.reading.quotes import GUARD
 from alsolike.trainer.reading.tables import Chunk
 
 LONGEST_ID = 1024
 TRIMMED = "blanks around ids"
-_EMPTY, _PADDED, _TOO_LONG, _SUFFIXED = 1, 2, 4, 8
+_EMPTY, _PADDED, _TOO_LONG, _SUFFIXED, _WORD = 1, 2, 4, 8, 16
 _SPACE, _MINUS, _POINT, _ZERO, _NINE = b" -.09"
 
 
@@ -40,6 +50,18 @@ def with_ids(chunk: Chunk, position: int, role: str, trim: bool) -> tuple[Chunk,
     column = pa.DictionaryArray.from_arrays(column.indices, texts, safe=False) if is_dictionary else texts
     chunk.refuse(column, marks & _TOO_LONG > 0, f"is longer than the {LONGEST_ID:,} bytes of an id: shorten it")
     return chunk.with_column(position, column), marks
+
+
+def mark_nulls(chunk: Chunk, column: pa.Array, role: str, marks: Bytes) -> None:
+    """Among numbers, NULL and NaN are no ids. The findings keep the evidence that the rest are numbers, or are not."""
+    words = marks & _WORD > 0
+    if words.any():
+        nulls = matches(decoded(column.filter(from_numpy(words))), "null|nan")
+        marks[np.flatnonzero(words)[nulls]] = _EMPTY
+        if nulls.any():
+            chunk.findings.saw(f"{role} with nulls")
+        if not nulls.all():
+            chunk.findings.saw(f"{role} with names")
 
 
 def are_empty(marks: Bytes) -> Flags:
@@ -120,6 +142,7 @@ def _marks(ids: Texts) -> Bytes:
             end - start > 2 and data[end - 2] == _POINT and data[end - 1] == _ZERO and _is_integer(data, start, end - 2)
         )
         marks[row] = _PADDED * padded + _TOO_LONG * (end - start > LONGEST_ID) + _SUFFIXED * suffixed
+        marks[row] += _WORD * (max(data[start], data[end - 1]) > _NINE)
     return marks
 
 

@@ -10,7 +10,7 @@ from alsolike.trainer.reading.columns import Roles, find_given, free_columns, is
 from alsolike.trainer.reading.delimited import Baskets, Delimited
 from alsolike.trainer.reading.documents import Nested, Records
 from alsolike.trainer.reading.files import File
-from alsolike.trainer.reading.formats import open_table
+from alsolike.trainer.reading.formats import Empty, open_tables
 from alsolike.trainer.reading.options import Layout, ReadOptions
 from alsolike.trainer.reading.report import FileReport
 from alsolike.trainer.reading.tables import Table
@@ -25,6 +25,7 @@ class Plan:
     layout: Layout
     roles: Roles  # in the order user, item, value, time, event; a wide table has only its column of ids
     options: ReadOptions
+    numbered: frozenset[str] = frozenset()  # user and item, if their ids are taken to be numbers
 
     def columns(self) -> list[int]:
         """The columns to read: those with a role, then a wide table's cells."""
@@ -63,10 +64,19 @@ def plan_files(files: Sequence[File], options: ReadOptions) -> list[Plan]:
             return True
         return bool(names.named("user", cells) and names.named("item", cells))
 
-    prefixes = [f"{number}:" if len(files) > 1 else "" for number in range(1, len(files) + 1)]
-    tables = [open_table(file, options, names_columns, prefix) for file, prefix in zip(files, prefixes, strict=True)]
-    plans = [plan_table(table, options) for table in tables]
-    _check_agreement(plans)
+    tables = open_tables(files, options, names_columns)
+    plans = [
+        Plan(table, "long", {}, options) if isinstance(table, Empty) else plan_table(table, options) for table in tables
+    ]
+    _check_agreement([plan for plan in plans if not isinstance(plan.table, Empty)])
+    for file, plan in zip(files, plans, strict=True):
+        keys = [folder.partition("=")[0] for folder in file.path.parent.parts if "=" in folder]
+        lost = [key for key in keys if names.feedback_of(key)]
+        if lost and plan.roles and not plan.has_values and not is_ignored(options.value_column):
+            raise TrainingError(
+                f"{file.name} has its {lost[0]} only in its folder's name: export it as a column, or set "
+                "--value-column none"
+            )
     return plans
 
 
@@ -90,7 +100,9 @@ def plan_table(table: Table, options: ReadOptions) -> Plan:
             raise TrainingError(f"--{option.replace('_', '-')} does not apply to the {layout} layout: leave it out")
     if isinstance(table, Nested | Records):
         options = replace(options, decimal=options.decimal or ".")
-    plan = Plan(table, layout, roles, options)
+    ids = {role: names.filled(table.sample[roles[role]]) for role in ("user", "item") if layout == "long"}
+    numbered = frozenset(role for role, cells in ids.items() if all(map(names.is_number, cells)))
+    plan = Plan(table, layout, roles, options, numbered)
     if options.feedback == "ratings" and not plan.has_values:
         raise TrainingError(f"{table.name} has no column of ratings: set --value-column, or leave out --feedback")
     return plan

@@ -35,7 +35,6 @@ class ReadReport:
     files: list[FileReport]
     feedback: Feedback
     notes: list[str]
-    zone_assumed: bool = False  # some time had no zone and none was given, so it was read as UTC
     zone_assumed: bool = False  # some time named no zone, and was read as UTC
 
     def describe(self) -> list[str]:

@@ -91,5 +91,9 @@ def shown(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+class NoRowsError(TrainingError):
+    pass
+
+
 def no_rows(name: str) -> NoReturn:
-    raise TrainingError(f"{name} has no rows: check the export that made it")
+    raise NoRowsError(f"{name} has no rows: check the export that made it")

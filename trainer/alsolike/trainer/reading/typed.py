@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.reading import names
 from alsolike.trainer.reading.arrays import TEXT, whole
 from alsolike.trainer.reading.files import File, naming_failures
 from alsolike.trainer.reading.tables import SAMPLE_ROWS, Chunk, Piece, Table, no_rows
@@ -84,7 +86,7 @@ class Frame(Table):
             no_rows(name)
         if any(level is not None and level not in labels for level in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
-        elif frame.index.names == [None] and frame.index.inferred_type == "string":
+        elif frame.index.names == [None] and _is_labelled(frame):
             frame = frame.reset_index(names="", allow_duplicates=True)
         positional = all(label == position for position, label in enumerate(frame))
         # pivot_table labels a column ("rating", item), and its index ("user", "").
@@ -102,6 +104,16 @@ class Frame(Table):
         for start in range(0, len(self.frame), size):
             arrays = [_from_series(cells.iloc[start : start + size]) for cells in series]
             yield Piece(partial(_chunk, self.name, arrays, start), min((start + size) / len(self.frame), 1))
+
+
+def _is_labelled(frame: "pandas.DataFrame") -> bool:
+    """Whether an index without a name may hold ids: it is text, or numbers other than 0, 1, 2... beside no ids."""
+    index, labels = frame.index, [str(label) for label in frame]
+    if index.inferred_type != "integer":
+        return bool(index.inferred_type == "string")
+    has_ids = names.named("user", labels) or names.is_identifier(labels[0]) or frame.dtypes.iloc[0].kind not in "biuf"
+    is_positional = all(label == position for position, label in enumerate(frame))
+    return not has_ids and not is_positional and not np.array_equal(index, np.arange(len(index)))
 
 
 def _from_series(series: "pandas.Series[Any]") -> pa.Array:

@@ -32,8 +32,13 @@ def _megabytes(process: psutil.Process) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-def _train(path: Path, engine: str, redis: RedisServer) -> Cost:
-    redis.client.flushall()
+def _train(path: Path, engine: str) -> Cost:
+    """On a new Redis: an emptied one still holds memory, and Ray sizes its store by what is free."""
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
+        return _measure(path, engine, redis)
+
+
+def _measure(path: Path, engine: str, redis: RedisServer) -> Cost:
     command = [*ALSOLIKE, "train", path, "--engine", engine, "--redis", redis.url]
     shared_before, start = shutil.disk_usage("/dev/shm").used, time.perf_counter()
     process, largest, together = psutil.Popen(command, env=clean_environment(), stdout=subprocess.DEVNULL), 0.0, 0.0
@@ -49,13 +54,12 @@ def _train(path: Path, engine: str, redis: RedisServer) -> Cost:
 
 def run(scale: float = 1.0) -> list[dict]:
     path = shapes.write_tsv("music", MUSIC_TIMES * scale)
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
-        for engine in ("local", "ray"):
-            _train(shapes.write_tsv("music", 0.01), engine, redis)  # compiles
-        with path.open("rb") as file:  # so that neither engine waits for the disk
-            while file.read(1 << 24):
-                pass
-        local, ray = (_train(path, engine, redis) for engine in ("local", "ray"))
+    for engine in ("local", "ray"):
+        _train(shapes.write_tsv("music", 0.01), engine)  # compiles
+    with path.open("rb") as file:  # so that neither engine waits for the disk
+        while file.read(1 << 24):
+            pass
+    local, ray = (_train(path, engine) for engine in ("local", "ray"))
     return [
         row("train on Ray", ray.seconds, "local engine", local.seconds, "s", 1 / 2.5),
         row("memory of the largest Ray process", ray.largest, "local engine", local.largest, "MB", 2),

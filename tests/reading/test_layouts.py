@@ -54,7 +54,7 @@ def test_a_user_called_total_is_kept(read):
 def test_wide_refusals(refusal):
     assert "line 3, column 'cher': 'lots'" in refusal("user,abba,cher\nann,1,0\nbob,0,lots\n")
     assert "--feedback" in refusal("user,abba,cher\nann,4,\nbob,2,5\n")
-    assert "--user-column" in refusal("milk,tea,jam\n1,0,1\n1,1,0\n0,1,1\n", layout="wide")
+    assert "--user-column" in refusal("milk,tea,jam\n3,0,1\n3,1,0\n0,1,1\n", layout="wide")
     assert "--time-column" in refusal("user,a,b\nann,1,0\n", layout="wide", time_column="a")
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from alsolike.trainer.errors import TrainingError
-from alsolike.trainer.reading import events_from_frame, read_catalogue, read_events
+from alsolike.trainer.reading import ReadOptions, events_from_frame, read_catalogue, read_events
 from tests.reading.rows import rows_of
 
 RATINGS = pd.DataFrame({"userId": [7, 7, 8, 8], "movieId": [1, 3, 2, 3], "rating": [4.0, 3.0, 5.0, 2.0]})
@@ -104,6 +104,7 @@ def test_a_catalogues_id_is_the_unique_one(write):
         RATINGS.pivot_table(index="userId", columns="movieId", values=["rating"]).to_csv(),
         RATINGS.pivot_table(index="movieId", columns="userId", values=["rating"]).to_csv(),
         "movieId,1,2,3\nuserId,,,\n7,4.0,,3.0\n8,,5.0,2.0\n",
+        "userId,7,8\nhotel,,\n1,4,\n2,,5\n3,3,2\n",
         RATINGS.to_json(orient="index"),
     ],
 )
@@ -155,3 +156,16 @@ def test_ratings_in_folder_names_are_not_lost(tmp_path, write):
     write("user,item\na,x\n", "rating=1/a.csv")
     with pytest.raises(TrainingError, match="folder's name"):
         read_events([str(tmp_path)])
+
+
+def test_a_one_hot_tables_rows_are_baskets(read, write, small_blocks):
+    content = "milk,tea\n" + "1,0\n" * 5 + "0,1\n"
+    assert read(content, layout="wide") == [*((str(line), "milk") for line in range(2, 7)), ("7", "tea")]
+    events, _ = read_events([write(content, "a.csv"), write(content, "b.csv")], ReadOptions(layout="wide"))
+    assert events.user_ids.size == 12
+
+
+def test_a_forms_timestamp_is_neither_user_nor_item(load):
+    content = "Timestamp,Email,Alien,Jaws\n1/15/2024 10:00:00,ann,1,\n1/16/2024 11:00:00,bob,,1\n"
+    events, report = load(content, layout="wide")
+    assert (rows_of(events), report.files[0].unused_columns) == ([("ann", "Alien"), ("bob", "Jaws")], ["'Timestamp'"])

@@ -48,11 +48,14 @@ def to_batch(plan: Plan, piece: Piece) -> Batch:
 
 def _unpivot(plan: Plan, chunk: Chunk) -> Chunk:
     """A wide chunk as a long one of user, item and value, with a row for each cell that is neither blank nor 0."""
-    (role,) = plan.roles
+    (role,) = plan.roles or ["user"]
+    if not plan.roles:
+        numbers = range(chunk.first_row, chunk.first_row + len(chunk.columns[0]))
+        chunk = replace(chunk, columns=[from_strings(f"{plan.prefix}{number}" for number in numbers), *chunk.columns])
     chunk, _ = ids.with_ids(chunk, 0, role, plan.table.trims)
     keys, *columns = chunk.columns
     header = plan.table.header or []
-    labels, height = [header[column] for column in plan.columns()[1:]], len(keys)
+    labels, height = [header[column] for column in plan.columns()[len(plan.roles) :]], len(keys)
     if not columns:
         raise TrainingError(f"{plan.table.name} has no column of items: check --layout and --separator")
 

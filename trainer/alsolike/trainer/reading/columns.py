@@ -163,7 +163,7 @@ def _may_be_value(name: str, cells: list[str]) -> bool:
 
 
 def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
-    """The one column of ids, if the table is wide. It holds users, or items where each user has a column."""
+    """None unless the table is wide, else its column of ids, if any: users, or items where each user has a column."""
     told = options.layout == "wide"
     choices = options.columns()
     if not told and (
@@ -180,12 +180,14 @@ def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
             f"{table.name} repeats its column names, as a pivot table of several levels does: export one kind of "
             "value under one header row"
         )
-    roles = given_roles(table, {"user": options.user_column}) or _wide_key(header)
+    roles = given_roles(table, {"user": options.user_column}) or _wide_key(header, dated_columns(table) if told else [])
     ((role, key),) = roles.items()
     keys = [cell for cell in table.sample[key] if cell]
     repeats = not names.is_unique(keys)
     is_named = bool(options.user_column or names.named(role, [header[key]]))
     if told:
+        if not is_named and names.holds_flags(marks := table.sample[key]) and len(set(marks)) < len(marks):
+            return {}  # every column is an item, and each row is a basket
         if repeats and not is_named:
             ask_for(table, "user")
         return roles
@@ -209,14 +211,19 @@ def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
     return roles if len(cells) >= 4 or all(map(_holds_marks, columns)) else None
 
 
-def _wide_key(header: list[str]) -> Roles:
-    """The first column, unless that is a data frame's row numbers before a named one."""
-    for column in range(min(1 + names.is_index(header[0]), len(header))):
+def dated_columns(table: Table) -> list[int]:
+    return [column for column, cells in enumerate(table.sample) if names.holds_dates(cells)]
+
+
+def _wide_key(header: list[str], dated: list[int]) -> Roles:
+    """The first column, unless that is a data frame's row numbers before a named one, or a form's dates."""
+    first = int(0 in dated and len(header) > 1 and bool(names.named("time", header[:1])))
+    for column in range(first, min(first + 1 + names.is_index(header[0]), len(header))):
         for role in ("user", "item"):
             if names.named(role, [header[column]]):
                 return {role: column}
     elsewhere = names.named("user", header) or [c for c, name in enumerate(header) if name and names.is_index(name)]
-    return {"user": elsewhere[0] if elsewhere else 0}
+    return {"user": elsewhere[0] if elsewhere else first}
 
 
 def _holds_marks(cells: list[str]) -> bool:

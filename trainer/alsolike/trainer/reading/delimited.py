@@ -99,7 +99,7 @@ class Delimited(Table):
         cells = [whole(column) for column in table.columns]
         if delimiter != self.separator and b'"' in block.data:
             cells = [pc.replace_substring(column, _STAND_IN, self.separator) for column in cells]
-        chunk = Chunk(cells, partial(self._place, block, table.num_rows))
+        chunk = Chunk(cells, partial(self._place, block, table.num_rows), first_row=block.first_line)
         return self._without_repeated_header(chunk, columns)
 
     def _place(self, block: Block, row_count: int, row: int) -> str:

@@ -58,7 +58,9 @@ def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_colum
         position = pivot - 1 if pivot else _find_header(file, rows, width, options.header, names_columns)
     header, data = (None, rows) if position is None else (rows[position].cells, rows[position + 1 :])
     if pivot:
-        header, data = [data[0].cells[0], *rows[pivot - 1].cells[1:]], data[1:]
+        (above, *labels), name = rows[pivot - 1].cells, data[0].cells[0]
+        name = "item" if names.named("user", [above]) and not names.named("item", [name]) else name
+        header, data = [name, *labels], data[1:]
     if not data:
         no_rows(file.name)
     if header:

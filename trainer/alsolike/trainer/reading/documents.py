@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -98,11 +98,14 @@ class JsonLines(Records):
                 )
                 if table.num_rows == block.line_count:
                     arrays = [whole(column) for column in table.columns]
-                    return Chunk(arrays, lambda row: f"{self.name}, line {block.first_line + row}")
+                    return Chunk(
+                        arrays, lambda row: f"{self.name}, line {block.first_line + row}", first_row=block.first_line
+                    )
             except pa.ArrowInvalid:
                 pass  # Arrow allows a field one type, and names no line: such a block is read a line at a time
         lines, records = _line_records(self.name, block.data, block.first_line)
-        return self._chunk(records, columns, lambda row: f"{self.name}, line {lines[row]}")
+        chunk = self._chunk(records, columns, lambda row: f"{self.name}, line {lines[row]}")
+        return replace(chunk, first_row=block.first_line)
 
 
 def _line_records(name: str, data: bytes, first_line: int) -> tuple[list[int], list[dict[str, Any]]]:

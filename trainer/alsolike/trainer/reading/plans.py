@@ -2,11 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from alsolike.trainer.data import Feedback
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import names
-from alsolike.trainer.reading.columns import Roles, find_given, free_columns, is_ignored, long_roles, wide_roles
+from alsolike.trainer.reading.columns import (
+    Roles,
+    dated_columns,
+    find_given,
+    free_columns,
+    is_ignored,
+    long_roles,
+    wide_roles,
+)
 from alsolike.trainer.reading.delimited import Baskets, Delimited
 from alsolike.trainer.reading.documents import Nested, Records
 from alsolike.trainer.reading.files import File
@@ -26,6 +35,7 @@ class Plan:
     roles: Roles  # in the order user, item, value, time, event; a wide table has only its column of ids
     options: ReadOptions
     numbered: frozenset[str] = frozenset()  # user and item, if their ids are taken to be numbers
+    prefix: str = ""  # tells this file's row numbers from another's, where they stand in for users
 
     def columns(self) -> list[int]:
         """The columns to read: those with a role, then a wide table's cells."""
@@ -33,8 +43,13 @@ class Plan:
         if self.layout == "wide":
             header = self.table.header or []
             labels = {c for c, name in enumerate(header) if names.is_index(name) and (name or c == 0)}
-            columns += sorted(set(range(len(header))) - labels - set(columns))
+            columns += sorted(set(range(len(header))) - labels - set(columns) - set(self._dates))
         return columns
+
+    @cached_property
+    def _dates(self) -> list[int]:
+        """A form's timestamps are no item."""
+        return [c for c in dated_columns(self.table) if c not in self.roles.values()] if self.layout == "wide" else []
 
     @property
     def has_values(self) -> bool:
@@ -50,7 +65,7 @@ class Plan:
         table = self.table
         separator = table.separator if isinstance(table, Delimited) else None
         columns = {role: table.label(column) for role, column in self.roles.items() if table.sample}
-        unused = [table.label(column) for column in free_columns(table, self.roles)] if self.layout == "long" else []
+        unused = list(map(table.label, free_columns(table, self.roles) if self.layout == "long" else self._dates))
         return FileReport(table.name, table.format, self.layout, separator, table.header is not None, columns, unused)
 
 
@@ -77,7 +92,7 @@ def plan_files(files: Sequence[File], options: ReadOptions) -> list[Plan]:
                 f"{file.name} has its {lost[0]} only in its folder's name: export it as a column, or set "
                 "--value-column none"
             )
-    return plans
+    return [replace(plan, prefix=f"{number}:") for number, plan in enumerate(plans, 1)] if plans[1:] else plans
 
 
 def plan_table(table: Table, options: ReadOptions) -> Plan:
@@ -86,7 +101,7 @@ def plan_table(table: Table, options: ReadOptions) -> Plan:
         layout, roles = "baskets", {"user": 0, "item": 1}
     elif isinstance(table, Nested):
         layout, roles = "nested", {"user": 0, "item": 1} | ({} if is_ignored(options.value_column) else {"value": 2})
-    elif key := wide_roles(table, options):
+    elif (key := wide_roles(table, options)) is not None:
         layout, roles = "wide", key
     else:
         layout, roles = "long", long_roles(table, options)

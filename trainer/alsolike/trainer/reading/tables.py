@@ -37,6 +37,7 @@ class Chunk:
     columns: list[pa.Array]
     place: Callable[[int], str]  # names a row for a message: "likes.csv, line 12"
     findings: Findings = field(default_factory=Findings)
+    first_row: int = 1  # counting on from here gives each row of a table a number of its own
 
     def without(self, rows: Flags, reason: str | None) -> "Chunk":
         """Leave out `rows`, and count them if there is a reason."""

@@ -29,7 +29,7 @@ def _sample(column: pa.Array) -> list[str]:
 
 
 def _chunk(name: str, columns: list[pa.Array], first_row: int) -> Chunk:
-    return Chunk(columns, lambda row: f"{name}, row {first_row + row + 1}")
+    return Chunk(columns, lambda row: f"{name}, row {first_row + row + 1}", first_row=first_row + 1)
 
 
 def _open_parquet(source: pa.NativeFile) -> Any:

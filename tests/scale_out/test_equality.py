@@ -51,7 +51,7 @@ def test_a_tiny_input_is_served(service, tmp_path):
 
 
 def test_a_single_row(service, tmp_path):
-    assert_engines_agree(service.dataset, write_likes(tmp_path / "one.csv", {"u": "A"}))
+    assert_engines_agree(service.dataset, write_likes(tmp_path / "one.csv", {"u": "A"}), force=True)
 
 
 def test_decisions_about_the_whole_input(service, tmp_path):

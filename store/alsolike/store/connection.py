@@ -34,7 +34,7 @@ class Connection:
             "socket_read_size": 1 << 18,
             "max_connections": 256,
         }
-        self._url = url
+        self.url = url
         self._lock = threading.Lock()
         self._client: Client | None = None
         self._first, self.address = open_url(url, self._options)
@@ -69,7 +69,7 @@ class Connection:
         with self._lock:
             if self._client is None and self._is_cluster():
                 retry = Retry(NoBackoff(), 1)  # for scans only: the second try follows a changed map of slots
-                self._client = redis.RedisCluster.from_url(without_ignored(self._url), retry=retry, **self._options)
+                self._client = redis.RedisCluster.from_url(without_ignored(self.url), retry=retry, **self._options)
                 self._first.close()
             self._client = self._client or self._first
             return self._client

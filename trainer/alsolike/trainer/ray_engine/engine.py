@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import ray
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.texts import Texts
 from alsolike.trainer import sizing
 from alsolike.trainer.candidate import Candidate, Job, Target, neighbors_of

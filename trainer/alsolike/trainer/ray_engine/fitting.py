@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import ray
 
-from alsolike.ranking.compiled import Float64s, Int32s, Int64s
+from alsolike.jit import Float64s, Int32s, Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 from alsolike.ranking.weighting import Weighting

@@ -9,7 +9,7 @@ import numpy as np
 import ray
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.candidate import ListShape
 from alsolike.trainer.data import Matrix

@@ -11,7 +11,7 @@ import pyarrow as pa
 import ray
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.ranking.texts import Texts
 from alsolike.ranking.weighting import NO_TIME
 from alsolike.trainer.candidate import Job

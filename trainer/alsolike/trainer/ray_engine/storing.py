@@ -8,7 +8,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.lists import Lists
 from alsolike.ranking.texts import Texts
 from alsolike.store.connection import Command, Connection
@@ -34,7 +34,7 @@ class Place:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Place":
-        return cls(dataset.redis._url, dataset.name)
+        return cls(dataset.redis.url, dataset.name)
 
 
 class FencedConnection(Connection):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Flags, Int32s
+from alsolike.jit import Flags, Int32s
 from alsolike.ranking.texts import Texts
 
 TEXT = pa.large_string()

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Float32s, Float64s, Int64s
+from alsolike.jit import Float32s, Float64s, Int64s
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import ids
 from alsolike.trainer.reading.arrays import TEXT, decoded, distinct_texts, from_numpy, from_strings, to_flags, to_numpy

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Int32s, Int64s
+from alsolike.jit import Int32s, Int64s
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.data import Catalogue
 from alsolike.trainer.errors import TrainingError

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from alsolike.ranking.compiled import Int32s
+from alsolike.jit import Int32s
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.data import Events
 from alsolike.trainer.progress import Progress, silent

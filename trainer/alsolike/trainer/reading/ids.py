@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Bytes, Flags, compiled, inlined
+from alsolike.jit import Bytes, Flags, compiled, inlined
 from alsolike.ranking.texts import Texts
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import (

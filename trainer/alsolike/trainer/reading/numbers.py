@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Float64s
+from alsolike.jit import Float64s
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import (
     TEXT,

@@ -9,7 +9,7 @@ such blanks gets a GUARD at each end, which stops the trimming and is then remov
 
 import numpy as np
 
-from alsolike.ranking.compiled import Bytes, compiled, inlined
+from alsolike.jit import Bytes, compiled, inlined
 from alsolike.trainer.reading.files import line_end
 
 LONGEST_QUOTED_FIELD = 1 << 20

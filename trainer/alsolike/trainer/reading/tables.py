@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from alsolike.ranking.compiled import Flags
+from alsolike.jit import Flags
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import from_numpy
 

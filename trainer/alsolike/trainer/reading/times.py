@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alsolike.ranking.compiled import Flags, Float64s, Int64s
+from alsolike.jit import Flags, Float64s, Int64s
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.arrays import (
     TEXT,

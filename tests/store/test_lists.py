@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from alsolike.ranking.texts import Texts
 from alsolike.store.connection import Connection
-from alsolike.store.errors import DataLossError
+from alsolike.store.errors import DataLossError, StoreError
 from alsolike.store.keys import Dataset
 from alsolike.store.lists import ListEncoder, accepts_restore, read_lists
+from alsolike.store.replies import parse_lists
 
 SCALE = 2.0**30
 names = st.text(min_size=1, max_size=8) | st.integers(-(2**40), 2**40).map(str) | st.integers(1, 1024).map("x".__mul__)
@@ -54,3 +55,17 @@ def test_the_probe_passes_and_leaves_no_key(dataset):
 def test_a_missing_list_is_an_error(dataset):
     with pytest.raises(DataLossError, match="'absent'"):
         read_lists(dataset, "v", "similar", [b"absent"], np.array([3], np.int32), SCALE)
+
+
+@pytest.mark.parametrize("text", ["0", "-12", "4194304", "1e+9", "-1.5e+9", "1.073741824e+9"])
+def test_each_spelling_of_a_score_is_read(text):
+    reply = bytearray(b"*2\r\n$1\r\na\r\n$%d\r\n%b\r\n" % (len(text), text.encode()))
+    whole, lists = parse_lists(reply, np.ones(1, np.int32), 1.0)
+    assert (whole, lists.scores[0]) == (1, np.float32(text))
+    assert all(parse_lists(reply[:end], np.ones(1, np.int32), 1.0)[0] == 0 for end in range(len(reply) - 2))
+
+
+def test_a_refusal_among_the_replies_is_reported_as_one(dataset):
+    dataset.redis.run([("SET", dataset.list_prefix("v", "similar") + b"text", b"")])
+    with pytest.raises(StoreError, match="WRONGTYPE"):
+        read_lists(dataset, "v", "similar", [b"text", b"absent"], np.array([1, 0], np.int32), SCALE)

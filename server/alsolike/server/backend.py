@@ -10,7 +10,7 @@ from alsolike.store.errors import UnavailableError
 
 REDIS_TIMEOUT_SECONDS = 2.0
 _THREADS = 16
-_BATCHES_IN_FLIGHT = 2
+_BATCH_KEYS = 250
 
 Arguments = ParamSpec("Arguments")
 Key = TypeVar("Key")
@@ -41,12 +41,15 @@ class Backend:
 
 
 class Batcher(Generic[Key, Result]):
-    """Joins the reads of concurrent calls into one round trip. A read never joins one that has already started."""
+    """Joins the reads of concurrent calls into one round trip. A read never joins one that has already started.
+
+    One trip runs at a time: a second thread would cost more in passing the GIL around than it saves in waiting.
+    """
 
     def __init__(self, backend: Backend, read: Callable[[list[Key]], Sequence[Result]]) -> None:
         self._backend, self._read = backend, read
         self._waiting: list[tuple[Key, asyncio.Future[Result]]] = []
-        self._in_flight = 0
+        self._reading = False
 
     def get(self, key: Key) -> asyncio.Future[Result]:
         loop = asyncio.get_running_loop()
@@ -56,9 +59,9 @@ class Batcher(Generic[Key, Result]):
         return future
 
     def _send(self) -> None:
-        if self._waiting and self._in_flight < _BATCHES_IN_FLIGHT:
-            batch, self._waiting = self._waiting, []
-            self._in_flight += 1
+        if self._waiting and not self._reading:
+            batch, self._waiting = self._waiting[:_BATCH_KEYS], self._waiting[_BATCH_KEYS:]
+            self._reading = True
             reading = self._backend.run(self._read_once_each, list({key for key, _ in batch}))
             reading.add_done_callback(lambda _: self._deliver(batch, reading))
 
@@ -68,7 +71,7 @@ class Batcher(Generic[Key, Result]):
     def _deliver(
         self, batch: list[tuple[Key, asyncio.Future[Result]]], reading: asyncio.Future[dict[Key, Result]]
     ) -> None:
-        self._in_flight -= 1
+        self._reading = False
         self._send()
         error = UnavailableError("the server is stopping") if reading.cancelled() else reading.exception()
         for key, future in batch:

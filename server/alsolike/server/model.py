@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from alsolike.ranking.scoring import Workspace
 from alsolike.ranking.texts import Texts, Vocabulary, find_all
 from alsolike.ranking.weighting import LIKES, Weighting
 from alsolike.server.answer import Source
-from alsolike.server.backend import Backend
+from alsolike.server.backend import Backend, Batcher
 from alsolike.server.boxes import Box, box
 from alsolike.server.cache import Fetched, ListCache
 from alsolike.server.item_state import ItemState
@@ -25,6 +27,7 @@ from alsolike.store.lists import read_lists
 from alsolike.store.manifest import Manifest
 
 _FETCH_MEMBERS = 200_000
+_SHARED_FETCH_MEMBERS = 5_000
 _WARM_SECONDS = 0.4
 _WARM_STEP_MEMBERS = 10_000
 
@@ -47,6 +50,7 @@ class Model:
         self.recommend_kind = "recommend" if "recommend" in manifest.scales else "similar"
         self.lists = {kind: cache.lists(table.lengths(kind)) for kind in manifest.scales}
         self.users = Users(dataset, manifest, self.vocabulary, backend)
+        self._shared_reads = {kind: Batcher(backend, partial(self._read_together, kind)) for kind in self.lists}
         self.last_used = time.monotonic()
         self._backend, self._cache, self._catching_up = backend, cache, asyncio.Lock()
         self._source = partial(
@@ -80,15 +84,29 @@ class Model:
                 self._set_items(items)
 
     def _read(self, kind: str, items: Int32s) -> Fetched:
-        ids, lengths = self.vocabulary.ids.take(items).encoded(), self.lists[kind].lengths[items]
+        offsets, data = self.vocabulary.ids
+        spans = zip(offsets[items].tolist(), offsets[items + 1].tolist(), strict=True)
+        ids, lengths = [data[start:end].tobytes() for start, end in spans], self.lists[kind].lengths[items]
         stored = read_lists(self.dataset, self.version, kind, ids, lengths, self.manifest.scales[kind])
         neighbors = find_all(self.vocabulary, stored.data, stored.starts, stored.ends)
         if neighbors.min() < 0:
             raise DataLossError(f"a list of model {self.version} has been changed in Redis; train again or roll back")
         return Fetched(items, neighbors, stored.scores)
 
+    def _read_together(self, kind: str, wanted: list[tuple[int, ...]]) -> list[Fetched]:
+        both = self._read(kind, np.fromiter(chain.from_iterable(wanted), np.int32))
+        ends = [0, *accumulate(self.lists[kind].lengths[both.items].tolist())]
+        spans = [
+            (first, last, slice(ends[first], ends[last]))
+            for first, last in pairwise(accumulate(map(len, wanted), initial=0))
+        ]
+        return [Fetched(both.items[first:last], both.neighbors[span], both.scores[span]) for first, last, span in spans]
+
     async def fetch(self, kind: str, items: Int32s) -> list[Fetched]:
-        """Read these lists in one round trip, unless they are very many."""
+        """Read these lists in one round trip, unless they are very many. A few share it with other calls."""
+        if 0 < len(items) <= self._lists_within(_SHARED_FETCH_MEMBERS):
+            with suppress(DataLossError):  # the lost list may be another call's
+                return [await self._shared_reads[kind].get(tuple(items.tolist()))]
         step = self._lists_within(_FETCH_MEMBERS)
         return [await self._backend.run(self._read, kind, items[n : n + step]) for n in range(0, len(items), step)]
 

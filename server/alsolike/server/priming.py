@@ -11,8 +11,8 @@ from alsolike.store.feedback import UserRecord
 from alsolike.store.feedback_log import decode_log
 from alsolike.store.item_table import ItemTable
 from alsolike.store.keys import Dataset
-from alsolike.store.listpack import flipped
 from alsolike.store.manifest import Counts, HistoryLayout, Manifest
+from alsolike.store.replies import parse_lists
 from alsolike.v1 import recommender_pb2 as pb
 
 
@@ -40,4 +40,4 @@ def prime(backend: Backend) -> None:
     model.users.replay(UserRecord(None, decode_log(b"")))
     question.bind(model, None)
     question.attempt()
-    flipped(np.empty(0, np.int64), none, none, no_scores)
+    parse_lists(bytearray(), none, 1.0)

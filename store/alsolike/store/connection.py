@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import ClusterError, ReadOnlyError, RedisClusterException, TryAgainError
@@ -13,7 +14,7 @@ from redis.retry import Retry
 
 from alsolike.store.errors import FullError, StoreError, UnavailableError
 from alsolike.store.pipelines import Command as Command
-from alsolike.store.pipelines import exchange, exchange_with_shards
+from alsolike.store.pipelines import exchange, exchange_unparsed, exchange_with_shards
 from alsolike.store.urls import open_url, without_ignored
 
 Client = redis.Redis | redis.RedisCluster
@@ -95,6 +96,19 @@ class Connection:
                 return _checked(exchange([(client, commands)]))
             seed = self._first.get_connection_kwargs()
             return _checked(exchange_with_shards(client, commands, (seed["host"], seed.get("port", 6379))))
+
+    def run_unparsed(self, commands: Sequence[Command], checked: bool = False) -> bytearray:
+        """For commands that answer with arrays of strings: the replies in Redis's protocol, with no object for each.
+
+        Unless `checked`, which is slower, a refusal may be among them.
+        """
+        with self.client() as client:
+            replies = None if checked or isinstance(client, redis.RedisCluster) else exchange_unparsed(client, commands)
+        if replies is None:
+            return bytearray().join(
+                hiredis.pack_command(tuple(reply)) if reply else b"*0\r\n" for reply in self.run(commands)
+            )
+        return replies
 
     def write(self, commands: Sequence[Command]) -> list[Any]:
         """As `run`, for many writes. In a transaction they cost one flush of the append-only file, not one a packet."""

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alsolike.jit import Bytes, Float32s, Int32s, Int64s
+from alsolike.jit import Float32s, Int32s, Int64s
 from alsolike.store.connection import Command
 from alsolike.store.errors import DataLossError, FullError, StoreError, UnavailableError
 from alsolike.store.item_table import FlatTexts
 from alsolike.store.keys import Dataset
 from alsolike.store.listpack import build_payloads, encode_members, flipped
-
-_SEPARATOR = 0xFF  # never a byte of UTF-8
+from alsolike.store.replies import StoredLists, parse_lists
 
 # (starts, lengths, neighbours, scores): list n has `lengths[n]` entries from `starts[n]`, best first.
 FlatLists = tuple[Int64s, Int32s, Int32s, Float32s]
@@ -67,35 +65,18 @@ def accepts_restore(dataset: Dataset, version: str) -> bool:
     return read.ids() == members and np.array_equal(read.scores, scores)
 
 
-class StoredLists(NamedTuple):
-    """Adjacent lists, each best first. Entry n's id is `data[starts[n]:ends[n]]`."""
-
-    data: Bytes
-    starts: Int64s
-    ends: Int64s
-    scores: Float32s
-
-    def ids(self) -> list[bytes]:
-        data = self.data.tobytes()
-        return [data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
-
-
 def read_lists(
     dataset: Dataset, version: str, kind: str, items: Sequence[bytes], lengths: Int32s, scale: float
 ) -> StoredLists:
     """The items' lists in one round trip. One that lacks the length that the item table gives it is an error."""
     prefix = dataset.list_prefix(version, kind)
-    replies = dataset.redis.run([("ZRANGE", prefix + item, b"0", b"-1", b"WITHSCORES") for item in items])
-    for item, reply, length in zip(items, replies, lengths.tolist(), strict=True):
-        if len(reply) != 2 * length:
-            raise DataLossError(
-                f"the list of {item.decode()[:100]!r} in model {version} is gone from Redis, or has been changed; "
-                "train again or roll back"
-            )
-    flat = list(chain.from_iterable(replies))
-    data = np.frombuffer(bytearray([_SEPARATOR]).join([b"", *flat[::2], b""]), np.uint8)
-    separators = np.flatnonzero(data == _SEPARATOR)
-    scores = (np.fromstring(b" ".join(flat[1::2]), sep=" ") / scale).astype(np.float32)
-    starts = np.cumsum(lengths, dtype=np.int64) - lengths
-    order, scores = flipped(starts, lengths, np.arange(len(scores), dtype=np.int32), scores)
-    return StoredLists(data, separators[order] + 1, separators[order + 1], scores)
+    commands = [("ZRANGE", prefix + item, b"0", b"-1", b"WITHSCORES") for item in items]
+    whole, lists = parse_lists(dataset.redis.run_unparsed(commands), lengths, float(scale))
+    if whole < len(items):  # once more the slow way, which raises a refusal as what it is
+        whole, lists = parse_lists(dataset.redis.run_unparsed(commands, checked=True), lengths, float(scale))
+    if whole < len(items):
+        raise DataLossError(
+            f"the list of {items[whole].decode()[:100]!r} in model {version} is gone from Redis, or has been changed; "
+            "train again or roll back"
+        )
+    return lists

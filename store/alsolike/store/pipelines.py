@@ -3,6 +3,7 @@
 A refusal comes back as an exception among the replies. Only a command that was refused is ever sent again.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,10 @@ from redis.crc import key_slot
 from redis.exceptions import AskError, ClusterError, RedisClusterException
 
 Command = tuple[str | bytes | int, ...]
+
+_END = b"\xffend"  # no id can hold this, as it is not UTF-8
+_END_REPLY = b"$%d\r\n%b\r\n" % (len(_END), _END)
+_REFUSAL = re.compile(rb"(?m)^-[A-Z].*\r\n\Z")
 
 
 def exchange(batches: Sequence[tuple[redis.Redis, Sequence[Command]]]) -> list[Any]:
@@ -37,6 +42,27 @@ def exchange(batches: Sequence[tuple[redis.Redis, Sequence[Command]]]) -> list[A
     finally:
         for link, (client, _) in zip(links, batches, strict=False):
             client.connection_pool.release(link)
+    return replies
+
+
+def exchange_unparsed(client: redis.Redis, commands: Sequence[Command]) -> bytearray | None:
+    """The replies as Redis sent them, for a compiled parser. None where Redis may have refused the last command."""
+    link, replies = client.connection_pool.get_connection(), bytearray()
+    try:
+        link.send_packed_command([b"".join(map(hiredis.pack_command, [*commands, ("PING", _END)]))])  # type: ignore[arg-type]
+        while not replies.endswith(_END_REPLY):
+            if not (received := link._get_socket().recv(1 << 16)):
+                raise ConnectionResetError("Connection closed by server")
+            replies += received
+            if _REFUSAL.search(replies, max(len(replies) - 400, 0)):
+                link.disconnect()
+                return None
+    except BaseException as error:
+        link.disconnect()
+        raise redis.ConnectionError(str(error)) if isinstance(error, OSError) else error from None
+    finally:
+        client.connection_pool.release(link)
+    del replies[-len(_END_REPLY) :]
     return replies
 
 

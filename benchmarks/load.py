@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 from google.protobuf.message import Message
 
-SECONDS = 2
+SECONDS = 1
 CONNECTIONS = 4
 
 
@@ -27,7 +27,7 @@ def _h2load(address: str, request: Message, *options: object) -> tuple[float, np
         reply = channel.unary_unary(_method(request))(body, timeout=60, wait_for_ready=True)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "body").write_bytes(b"\0" + len(body).to_bytes(4) + body)
-        command = ["h2load", "-D", SECONDS, "-d", "body", "--log-file", "log", *options]
+        command = ["h2load", "-D", f"{SECONDS * 1000:.0f}ms", "-d", "body", "--log-file", "log", *options]
         command += ["-H", "content-type: application/grpc", "-H", "te: trailers", f"http://{address}{_method(request)}"]
         report = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True, check=True).stdout
         latencies = np.loadtxt(Path(folder, "log"), usecols=2)

@@ -1,6 +1,6 @@
 """The grpcio servers that ours is measured against: `python -m benchmarks.plain_servers KIND THREADS PORT URL PREFIX`.
 
-THREADS is the size of a thread pool, or 0 for asyncio. They read alsolike's own sorted sets, whose keys start with
+THREADS is the size of a thread pool, asyncio or uvloop. They read alsolike's own sorted sets, whose keys start with
 PREFIX, and a user's likes from the set `likes:USER`.
 """
 
@@ -14,6 +14,7 @@ from operator import itemgetter
 
 import grpc
 import redis
+import uvloop
 
 from alsolike.v1 import recommender_pb2 as pb
 
@@ -76,7 +77,7 @@ def _handlers(kind, url, prefix):
 
 
 def main(kind, threads, port, url, prefix):
-    handler = _handlers(kind, url, prefix.encode())[threads == "0"]
+    handler = _handlers(kind, url, prefix.encode())[not threads.isdecimal()]
     requests = {"Recommend": pb.RecommendRequest, "SimilarItems": pb.SimilarItemsRequest}
     methods = {
         name: grpc.unary_unary_rpc_method_handler(handler, request.FromString, pb.RecommendResponse.SerializeToString)
@@ -90,8 +91,8 @@ def main(kind, threads, port, url, prefix):
         await server.start()
         await server.wait_for_termination()
 
-    if threads == "0":
-        asyncio.run(serve_async())
+    if not threads.isdecimal():
+        (uvloop if threads == "uvloop" else asyncio).run(serve_async())
     else:
         server = grpc.server(ThreadPoolExecutor(int(threads)), handlers=service)
         server.add_insecure_port(f"127.0.0.1:{port}")

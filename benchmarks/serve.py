@@ -24,8 +24,8 @@ from benchmarks.train import TRAIN
 from tests.harness import ALSOLIKE, RedisServer, Service, free_port, server_process
 
 LIKES = 20
-THREADS = (0, 1, 2, 4, 8)  # 0 is asyncio
-ROUNDS = 5
+THREADS = ("uvloop", "asyncio", "1", "2", "4", "8")
+ROUNDS = 9
 BATCH = 500
 CACHE_MB = 64  # about a quarter of the model
 
@@ -50,7 +50,7 @@ class Bench:
         self.request = service.request(self.likes[0])
 
     @contextmanager
-    def plain_server(self, kind: str, threads: int) -> Iterator[str]:
+    def plain_server(self, kind: str, threads: str) -> Iterator[str]:
         port = free_port()
         arguments = map(str, (kind, threads, port, self.service.redis_url, self.prefix))
         with subprocess.Popen([sys.executable, "-m", "benchmarks.plain_servers", *arguments]) as process:
@@ -68,7 +68,7 @@ class Bench:
                 rates[threads] = rate(address)
         best = max(rates, key=rates.get)
         with self.plain_server(kind, best) as address:
-            yield f"{kind} server, {f'{best} threads' if best else 'asyncio'}", address
+            yield f"{kind} server, {best}{' threads' if best.isdecimal() else ''}", address
 
 
 def _in_turns(*measures: Callable[[], float]) -> list[float]:

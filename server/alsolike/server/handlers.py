@@ -2,7 +2,7 @@
 
 from asyncio import Semaphore
 from bisect import bisect_left
-from collections.abc import Awaitable, Callable
+from inspect import iscoroutinefunction
 from time import perf_counter
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,10 +13,9 @@ from grpc import StatusCode
 from alsolike.server.backlog import Backlog
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import RefusalError, status_of
+from alsolike.server.grouping import Group, Method
 from alsolike.server.metrics import BUCKETS, Metrics
 from alsolike.server.security import authorise
-
-Method = Callable[[bytes], Awaitable[bytes]]
 
 _BYTES_PER_CALL = 16  # as a power of two: a large request counts as one more call for each 64 KiB
 # A request takes memory while it arrives. Past this many, each connection receives its own two at a time.
@@ -31,6 +30,7 @@ class Handlers:
     def __init__(self, config: ServerConfig, metrics: Metrics, backlog: Backlog) -> None:
         self._config, self._metrics, self._backlog = config, metrics, backlog
         self._load = self._receiving = 0
+        self._group = Group()
         self._turns = WeakValueDictionary[str, Semaphore]()
 
     async def _receive(self, context: Any) -> Any:
@@ -45,6 +45,7 @@ class Handlers:
 
     def wrap(self, name: str, method: Method, writes: bool) -> "grpc.RpcMethodHandler[bytes, bytes]":
         config, latencies, backlog = self._config, self._metrics.latencies[name], self._backlog
+        group, groupable = self._group, not iscoroutinefunction(method)
         guarded = bool(config.read_tokens or config.write_tokens)
 
         async def handle(_: object, context: Any) -> bytes:
@@ -65,7 +66,8 @@ class Handlers:
                     self._load += extra
                     if self._load - weight >= config.max_calls:
                         raise _overloaded()
-                return await method(message)
+                outcome = await group.join(method, message) if groupable and group.wanted() else method(message)
+                return outcome if isinstance(outcome, bytes) else await outcome
             except Exception as error:
                 code, details = status_of(error)
                 self._metrics.errors[name, code.name] += 1

@@ -5,6 +5,7 @@ from grpc import StatusCode
 from alsolike.jit import Int32s
 from alsolike.server.cache import Fetched, ListCache
 from alsolike.server.errors import RefusalError
+from alsolike.server.grouping import Outcome
 from alsolike.server.limits import parse
 from alsolike.server.metrics import Metrics
 from alsolike.server.model import Model
@@ -18,11 +19,18 @@ class Reading:
     def __init__(self, registry: Registry, cache: ListCache, metrics: Metrics) -> None:
         self._registry, self._cache, self._metrics = registry, cache, metrics
 
-    async def similar_items(self, message: bytes) -> bytes:
-        return await self._ask(Question(parse(pb.SimilarItemsRequest, message), message))
+    def similar_items(self, message: bytes) -> Outcome:
+        return self._answer(Question(parse(pb.SimilarItemsRequest, message), message))
 
-    async def recommend(self, message: bytes) -> bytes:
-        return await self._ask(Question(parse(pb.RecommendRequest, message), message))
+    def recommend(self, message: bytes) -> Outcome:
+        return self._answer(Question(parse(pb.RecommendRequest, message), message))
+
+    def _answer(self, question: Question) -> Outcome:
+        if question.user_id or question.token:
+            return self._ask(question)
+        question.bind(self._registry.live(question.request.dataset), None)
+        outcome = question.attempt()
+        return outcome if isinstance(outcome, bytes) else self.fetch_and_answer(question, outcome)
 
     async def _ask(self, question: Question) -> bytes:
         model, user_id = await self.model_for(question), question.user_id

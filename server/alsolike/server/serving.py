@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
+import uvloop
+
 from alsolike.server.addresses import Address, reserve
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import logger
@@ -56,7 +58,7 @@ def serve(config: ServerConfig, redis_url: str, stop: threading.Event, ready: Ca
         if config.workers > 1:
             supervise(config, redis_url, stop, snapshots, lambda: ready(config.listen))
         else:
-            asyncio.run(_work_here(config, redis_url, stop, snapshots, lambda: ready(config.listen)))
+            uvloop.run(_work_here(config, redis_url, stop, snapshots, lambda: ready(config.listen)))
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from multiprocessing.process import BaseProcess
 from threading import Event
 from typing import NamedTuple
 
+import uvloop
+
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import ServerError, logger
 from alsolike.server.logs import configure_logs
@@ -43,7 +45,7 @@ def _run_worker(config: ServerConfig, redis_url: str, parent: Connection) -> Non
         await work(config, redis_url, stop, report)
 
     try:
-        asyncio.run(run())
+        uvloop.run(run())
     except (ServerError, StoreError) as error:
         report(str(error))
 

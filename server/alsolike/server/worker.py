@@ -16,7 +16,8 @@ from alsolike.server.batches import batch_recommend
 from alsolike.server.cache import ListCache
 from alsolike.server.config import ServerConfig
 from alsolike.server.errors import ServerError
-from alsolike.server.handlers import Handlers, Method
+from alsolike.server.grouping import Method
+from alsolike.server.handlers import Handlers
 from alsolike.server.limits import MAX_REQUEST_BYTES
 from alsolike.server.metrics import Metrics, Snapshot
 from alsolike.server.priming import prime
@@ -86,6 +87,7 @@ async def work(config: ServerConfig, redis_url: str, stop: asyncio.Event, report
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE, _STATUS[serving := bool(registry.models)])
+        gc.set_threshold(2000)  # gRPC leaves a cycle a call; collected soon, its memory is reused while still cached
         gc.collect()
         gc.freeze()  # a full collection would otherwise walk all of Numba's objects while calls wait
         stack.push_async_callback(server.stop, STOP_SECONDS)

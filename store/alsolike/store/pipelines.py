@@ -51,7 +51,7 @@ def exchange_unparsed(client: redis.Redis, commands: Sequence[Command]) -> bytea
     try:
         link.send_packed_command([b"".join(map(hiredis.pack_command, [*commands, ("PING", _END)]))])  # type: ignore[arg-type]
         while not replies.endswith(_END_REPLY):
-            if not (received := link._get_socket().recv(1 << 16)):
+            if not (received := link._get_socket().recv(1 << 16)):  # type: ignore[union-attr]
                 raise ConnectionResetError("Connection closed by server")
             replies += received
             if _REFUSAL.search(replies, max(len(replies) - 400, 0)):

@@ -72,6 +72,6 @@ def parse_lists(replies: bytearray, lengths: Int32s, scale: float) -> tuple[int,
         if not whole:
             return n, StoredLists(owner, starts, ends, scores)
     order, scores = flipped(firsts, lengths, order, scores)
-    for n, entry in enumerate(order):
-        sorted_starts[n], sorted_ends[n] = starts[entry], ends[entry]
+    for n, place in enumerate(order):
+        sorted_starts[n], sorted_ends[n] = starts[place], ends[place]
     return len(lengths), StoredLists(owner, sorted_starts, sorted_ends, scores)

@@ -1,6 +1,5 @@
 """Asks the server's own calls for all that one view shows. No request here names a user."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +9,7 @@ from grpc import StatusCode
 from alsolike.ranking.texts import Texts
 from alsolike.server.backend import Backend
 from alsolike.server.errors import RefusalError, status_of
+from alsolike.server.grouping import Method, settled
 from alsolike.server.page.place import Place
 from alsolike.server.reading import Reading
 from alsolike.server.registry import Registry
@@ -47,9 +47,9 @@ class View:
     unknown_likes: list[str] = field(default_factory=list)
 
 
-async def _items(call: Callable[[bytes], Awaitable[bytes]], request: Message, response: type[Response]) -> Items:
+async def _items(call: Method, request: Message, response: type[Response]) -> Items:
     try:
-        return list(response.FromString(await call(request.SerializeToString())).items)
+        return list(response.FromString(await settled(call(request.SerializeToString()))).items)
     except (RefusalError, StoreError) as error:
         return Failure(*status_of(error))
 

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -113,12 +114,18 @@ def cold_cache(bench: Bench) -> Iterator[dict]:
     rows = np.random.default_rng(0).permutation(by_likes[bench.table.similar_lengths[by_likes] == 100])
     requests = [bench.service.request(bench.items[n] for n in rows[s : s + LIKES]) for s in range(0, len(rows), LIKES)]
     folder, url = bench.service.folder, bench.service.redis_url
-    with server_process(folder / "cold.log", "--redis", url, "--cache-mb", CACHE_MB) as (process, address):
+    share = len(requests) // ROUNDS
+    with (
+        server_process(folder / "cold.log", "--redis", url, "--cache-mb", CACHE_MB) as (process, address),
+        bench.best_server("zrange", lambda address: load.rate_of_distinct(address, requests[:500])) as (rival, plain),
+    ):
         before = psutil.Process(process.pid).memory_info().rss
-        ours = load.rate_of_distinct(address, requests)
+        unsent = {server: iter(requests) for server in (address, plain)}
+        ours, theirs = _in_turns(
+            *(lambda a=a: load.rate_of_distinct(a, list(islice(unsent[a], share))) for a in unsent)
+        )
         growth = (psutil.Process(process.pid).memory_info().rss - before) / 2**20
-    with bench.best_server("zrange", lambda address: load.rate_of_distinct(address, requests[:500])) as (rival, plain):
-        yield row("Recommend, no list cached", ours, rival, load.rate_of_distinct(plain, requests[:3000]), "calls/s", 1)
+    yield row("Recommend, no list cached", ours, rival, theirs, "calls/s", 1)
     yield row("server growth after reading every list", growth, "--cache-mb", CACHE_MB, "MiB", 1)
 
 

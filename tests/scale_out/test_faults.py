@@ -70,7 +70,7 @@ def test_a_node_lost_with_its_results(two_nodes, service, large):
     (worker,) = two_nodes.worker_nodes
 
     def progress(stage, fraction):
-        if stage == "Finding neighbours" and fraction >= 0.5 and worker in two_nodes.worker_nodes:
+        if stage == "finding neighbours" and fraction >= 0.5 and worker in two_nodes.worker_nodes:
             two_nodes.remove_node(worker, allow_graceful=False)
             two_nodes.add_worker()
 

@@ -159,5 +159,7 @@ def build_model(histories: Histories, settings: Settings, progress: Progress = s
     np.add.at(like_counts, likes.columns, np.int32(1))
     rating_method = settings.method in similarity.RATING_METHODS
     user_items, support = similarity.limit_support(ratings_of(histories) if rating_method else likes, settings)
-    similar = similarity.fit_similarity(user_items, settings, progress)
-    return Model(settings, weighting, similar, None, like_counts, support)
+    progress("preparing the fit", None)
+    block = similarity.only_block(user_items, settings)
+    del likes, user_items
+    return Model(settings, weighting, similarity.fit_block(block, settings, progress), None, like_counts, support)

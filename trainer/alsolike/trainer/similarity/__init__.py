@@ -9,7 +9,15 @@
 """
 
 from alsolike.trainer.similarity.blocks import Block, prepare_block, score_scale
-from alsolike.trainer.similarity.fit import Product, as_neighbors, fit_similarity, merge, multiply
+from alsolike.trainer.similarity.fit import (
+    Product,
+    as_neighbors,
+    fit_block,
+    fit_similarity,
+    merge,
+    multiply,
+    only_block,
+)
 from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, resolve
 from alsolike.trainer.similarity.scores import scale_for, snap
 from alsolike.trainer.similarity.support import SupportReport, item_support, limit_support
@@ -27,11 +35,13 @@ __all__ = [
     "as_neighbors",
     "column_counts",
     "describe_population",
+    "fit_block",
     "fit_similarity",
     "item_support",
     "limit_support",
     "merge",
     "multiply",
+    "only_block",
     "prepare_block",
     "resolve",
     "scale_for",

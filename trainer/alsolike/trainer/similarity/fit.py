@@ -22,7 +22,7 @@ from alsolike.trainer.similarity.traversal import Scratch, find_neighbors, measu
 from alsolike.trainer.similarity.weights import describe_population, user_extents, user_sums
 from alsolike.trainer.threads import Chunk, balanced_chunks, run_chunks, thread_count
 
-STAGE = "Finding neighbours"
+STAGE = "finding neighbours"
 HEAD_WORK = 70  # per neighbour kept: with less work than this, taking offers costs an item more than it saves
 KEY_WORK = 32  # selecting and sorting a key costs as much as this many products
 CHUNK_WORK = 8_000_000
@@ -38,9 +38,13 @@ class Product(NamedTuple):
 
 def fit_similarity(user_items: Matrix, settings: Settings, progress: Progress = silent) -> Neighbors:
     """Every item's exact top-k list. Like-based methods take positive weights, and rating methods raw ratings."""
-    settings = resolve(settings)
     progress(STAGE, 0.0)
-    block = _only_block(user_items, settings)
+    return fit_block(only_block(user_items, settings), settings, progress)
+
+
+def fit_block(block: Block, settings: Settings, progress: Progress = silent) -> Neighbors:
+    """The second half of `fit_similarity`, for a caller that frees the matrix before the lists take their memory."""
+    settings = resolve(settings)
     scale = score_scale([block.reach], settings)
     return as_neighbors(multiply(block, None, settings, scale, progress), settings, scale)
 
@@ -111,7 +115,8 @@ def as_neighbors(product: Product, settings: Settings, scale: float) -> Neighbor
     return Neighbors(product.lists, scale, (1 + product.totals / (TOTAL_STEPS * scale)).astype(np.float32))
 
 
-def _only_block(user_items: Matrix, settings: Settings) -> Block:
+def only_block(user_items: Matrix, settings: Settings) -> Block:
+    settings = resolve(settings)
     bands = cut_into_bands(user_items, settings.threads)
     extents = user_extents(user_items, settings)
     sums = user_sums(user_items, extents, settings)

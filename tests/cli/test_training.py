@@ -68,3 +68,19 @@ def test_another_database_of_a_plain_redis(tmp_path):
         with server_process(tmp_path / "log", "--redis", url) as (_, address):
             assert pairs(Service(url, address, "default", tmp_path).recommend("AB")) == [("C", 0.9860), ("D", 0.2828)]
         assert list(redis.client.info("keyspace")) == ["db5"]
+
+
+def test_a_second_run_loads_neither_the_compiler_nor_pandas(service):
+    arguments = (
+        "train",
+        write_likes(service.folder / "f.csv", F),
+        "--redis",
+        service.redis_url,
+        "--dataset",
+        service.name,
+    )
+    run(*arguments)
+    imports = run(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr
+    assert [name for name in ("numba.core.config", "numba.np.linalg", "pandas") if f" {name}\n" in imports] == [
+        "numba.core.config"
+    ]

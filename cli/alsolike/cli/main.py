@@ -35,7 +35,7 @@ def _about(
 def main() -> None:
     # Loading Numba makes a great many lasting objects. Searching them for garbage, on the way in and again on the
     # way out, would take a quarter of a small run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     try:
         with plain_failures():
             app(prog_name="alsolike")

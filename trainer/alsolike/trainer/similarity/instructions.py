@@ -1,15 +1,14 @@
 """The few machine instructions that Numba has no words for. They are plain LLVM, which maps them to any processor."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from alsolike.jit import Function
+from alsolike.jit import Function, compiled
 
 LANES = 8
 SAMPLES = 16
@@ -20,7 +19,7 @@ LONGS = ir.VectorType(LONG, LANES)
 
 def uncounted(function: Function) -> Function:
     """As `compiled`, for a kernel that allocates nothing. It and its callees skip atomic reference counts."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return compiled(function, _nrt=False)
 
 
 def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from alsolike.store.lists import ListEncoder
 from alsolike.trainer import sizing
@@ -40,7 +39,6 @@ def _read(job: Job, live: Live, progress: Progress) -> tuple[Histories, ReadRepo
 
 def prepare(job: Job, live: Live, progress: Progress) -> Candidate:
     stored, report, rows = _read(job, live, progress)
-    pa.system_memory_pool().release_unused()  # hands back what the reading threads have freed
     stored = with_items(stored, live.item_ids())
     resolution = time_resolution(stored.times)
     histories, scale = stored, live_scale(stored, live, job.settings)

@@ -11,6 +11,7 @@ from alsolike.ranking.weighting import FEEDBACK_CODES, NO_TIME, Weighting, weigh
 from alsolike.trainer import learning, similarity
 from alsolike.trainer.data import Feedback, Histories, Matrix, Neighbors
 from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.memory import release_freed_memory
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 
@@ -162,4 +163,5 @@ def build_model(histories: Histories, settings: Settings, progress: Progress = s
     progress("preparing the fit", None)
     block = similarity.only_block(user_items, settings)
     del likes, user_items
+    release_freed_memory()
     return Model(settings, weighting, similarity.fit_block(block, settings, progress), None, like_counts, support)

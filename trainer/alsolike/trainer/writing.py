@@ -19,7 +19,7 @@ from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.threads import balanced_chunks, run_chunks
 
 # A batch is one transaction, which keeps Redis from other clients for a few milliseconds.
-_BATCH_MEMBERS = {True: 100_000, False: 10_000}  # by whether RESTORE is used
+_BATCH_MEMBERS = {True: 50_000, False: 10_000}  # by whether RESTORE is used
 _BATCH_HISTORY_ENTRIES = 200_000
 _WRITERS = 3  # so that Redis has the next batch while one is being built
 

@@ -70,6 +70,15 @@ def prepare_block(
     )
 
 
+def forget_sources(block: Block, count: int) -> None:
+    """Free the entries that only the first `count` ranks need as sources. The popular items hold most of them."""
+    entries, offsets, dropped = block.item_entries, block.item_offsets, int(block.item_offsets[count])
+    kept = len(entries) - dropped
+    entries[:kept] = entries[dropped:]
+    entries.resize((kept, 2), refcheck=False)  # in place, since the callers hold the block too
+    np.maximum(offsets - dropped, 0, out=offsets)
+
+
 def score_scale(reaches: list[tuple[float, float]], settings: Settings) -> float:
     """The scale of the stored scores, from the `reach` of every block."""
     if settings.method not in UNBOUNDED_METHODS:

@@ -12,7 +12,7 @@ from alsolike.trainer.data import Matrix, Neighbors
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
-from alsolike.trainer.similarity.blocks import Block, prepare_block, score_scale
+from alsolike.trainer.similarity.blocks import Block, forget_sources, prepare_block, score_scale
 from alsolike.trainer.similarity.instructions import LANES
 from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, UNBOUNDED_METHODS, resolve
 from alsolike.trainer.similarity.pairs import TOTAL_STEPS, Rules
@@ -43,16 +43,24 @@ def fit_similarity(user_items: Matrix, settings: Settings, progress: Progress = 
 
 
 def fit_block(block: Block, settings: Settings, progress: Progress = silent) -> Neighbors:
-    """The second half of `fit_similarity`, for a caller that frees the matrix before the lists take their memory."""
+    """The second half of `fit_similarity`, for a caller that frees the matrix first. It uses the block up."""
     settings = resolve(settings)
     scale = score_scale([block.reach], settings)
-    return as_neighbors(multiply(block, None, settings, scale, progress), settings, scale)
+    return as_neighbors(multiply(block, None, settings, scale, progress, consume=True), settings, scale)
 
 
 def multiply(
-    source: Block, target: Block | None, settings: Settings, scale: float, progress: Progress = silent
+    source: Block,
+    target: Block | None,
+    settings: Settings,
+    scale: float,
+    progress: Progress = silent,
+    consume: bool = False,
 ) -> Product:
-    """The best neighbours of the items of `source` among those of `target`, or among themselves if that is None."""
+    """The best neighbours of the items of `source` among those of `target`, or among themselves if that is None.
+
+    With `consume`, the source is of no further use, and gives back memory before the lists take theirs.
+    """
     settings = resolve(settings)
     others = source if target is None else target
     k, threads = int(min(settings.neighbors, max(others.eligible, 1))), settings.threads
@@ -81,10 +89,20 @@ def multiply(
     def drain(worker: int, start: int, stop: int) -> None:
         write_lists(pools.keys[start:stop], source.columns[start:stop], room[start:stop], lists, scale)
 
-    run_chunks(find, _chunks(work + KEY_WORK * room, threads), threads, progress, STAGE)
+    costs = work + KEY_WORK * room
+
+    def find_between(first: int, end: int) -> None:
+        before, share = (costs[part].sum() / max(costs.sum(), 1) for part in (slice(first), slice(first, end)))
+        chunks = [(first + start, first + stop) for start, stop in _chunks(costs[first:end], threads)]
+        run_chunks(find, chunks, threads, lambda _, done: progress(STAGE, float(before + share * (done or 0))))
+
+    find_between(0, head)
+    if consume:
+        forget_sources(source, head)
+    find_between(head, len(work))
+    while scratches:
+        totals[:head] += scratches.popitem()[1].head_totals
     run_chunks(drain, _chunks(KEY_WORK * room[:head], threads), threads)
-    for scratch in scratches.values():
-        totals[:head] += scratch.head_totals
     by_column = np.empty_like(totals)
     by_column[source.columns] = totals
     return Product(lists, by_column)

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from scipy import sparse
 
 DATA = Path(__file__).parent / "data"
@@ -63,7 +64,8 @@ def write_tsv(shape: str, scale: float = 1.0) -> Path:
         artists = pd.Categorical.from_codes(matrix.col, _names(matrix.shape[1], random))
         table = pd.DataFrame({"user": users, "artist": artists, "plays": matrix.data.astype(np.int32)})
         draft = _draft(path)
-        duckdb.from_df(table).write_csv(str(draft), sep="\t", header=True)
+        options = csv.WriteOptions(delimiter="\t", quoting_style="none", quoting_header="none")
+        csv.write_csv(pa.Table.from_pandas(table), draft, options)
         draft.replace(path)
     return path
 

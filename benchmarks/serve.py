@@ -63,19 +63,19 @@ class Bench:
     @contextmanager
     def best_server(self, kind: str, rate: Callable[[str], float]) -> Iterator[tuple[str, str]]:
         """The name and address of the plain server of this kind with the threading that gives the highest rate."""
-        rates = {}
-        for threads in THREADS:
-            with self.plain_server(kind, threads) as address:
-                rates[threads] = rate(address)
-        best = max(rates, key=rates.get)
+        with ExitStack() as stack:
+            addresses = [stack.enter_context(self.plain_server(kind, threads)) for threads in THREADS]
+            # One sample each is noisy enough to pick a slower rival.
+            rates = _in_turns(*(lambda address=address: rate(address) for address in addresses), rounds=5)
+        best = THREADS[rates.index(max(rates))]
         with self.plain_server(kind, best) as address:
             yield f"{kind} server, {best}{' threads' if best.isdecimal() else ''}", address
 
 
-def _in_turns(*measures: Callable[[], float]) -> list[float]:
+def _in_turns(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
     """The median of each, taken in turns so that drift in the machine's speed falls on all alike."""
     return [
-        median(figures) for figures in zip(*([measure() for measure in measures] for _ in range(ROUNDS)), strict=True)
+        median(figures) for figures in zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True)
     ]
 
 

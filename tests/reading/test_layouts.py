@@ -58,6 +58,12 @@ def test_wide_refusals(refusal):
     assert "--time-column" in refusal("user,a,b\nann,1,0\n", layout="wide", time_column="a")
 
 
+@pytest.mark.parametrize("first", ["4.5", ""])
+@pytest.mark.parametrize("layout", [None, "wide"])
+def test_a_wide_tables_ratings_are_not_taken_for_users(refusal, first, layout):
+    assert "--user-column" in refusal(f"Alien,Jaws,Up\n{first},,3\n2,5,\n1,4,2\n", layout=layout, feedback="ratings")
+
+
 def test_baskets(read, small_blocks):
     content = 'milk, tea\n\n"jam, red"\nmilk,,eggs,\n'
     expected = [("1", "milk"), ("1", "tea"), ("3", "jam, red"), ("4", "milk"), ("4", "eggs")]

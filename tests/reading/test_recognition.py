@@ -169,3 +169,80 @@ def test_a_forms_timestamp_is_neither_user_nor_item(load):
     content = "Timestamp,Email,Alien,Jaws\n1/15/2024 10:00:00,ann,1,\n1/16/2024 11:00:00,bob,,1\n"
     events, report = load(content, layout="wide")
     assert (rows_of(events), report.files[0].unused_columns) == ([("ann", "Alien"), ("bob", "Jaws")], ["'Timestamp'"])
+
+
+@pytest.mark.parametrize(
+    ("content", "role"),
+    [
+        ("user_id,age\n1,34\n2,51\n", "item"),
+        ("user_id,price\n1,34\n1,51\n", "item"),
+        ("user_id,country,rating\n1,Peru,4\n1,Peru,2\n2,Mali,3\n", "item"),
+        ("user_id,event\n1,view\n1,buy\n", "item"),
+        ("user_id,session_id\n1,7\n1,8\n", "item"),
+        ("movie_id,year\n1,1995\n2,1995\n", "user"),
+        ("id,title\n1,Alien\n2,Jaws\n", "user"),
+    ],
+)
+def test_a_spare_column_is_not_taken_for_ids(refusal, read, content, role):
+    assert f"--{role}-column" in refusal(content)
+    assert read(content, user_column="1", item_column="2")
+
+
+@pytest.mark.parametrize("header", ["user,hotel", "user_id,hotelId", "name,movie", "student_id,course_id"])
+def test_a_spare_column_of_ids(read, header):
+    assert read(f"{header}\na,x\na,y\nb,x\n") == [("a", "x"), ("a", "y"), ("b", "x")]
+
+
+@pytest.mark.parametrize(
+    "users", ["account_id,profile_id", "profileId,customerId", "account_id,profile_name", "household_id,member_id"]
+)
+def test_two_likely_user_columns_are_asked_about(refusal, read, users):
+    content = f"{users},item_id\n1,2,3\n"
+    assert "--user-column" in refusal(content)
+    assert read(content, user_column="2") == [("2", "3")]
+
+
+def one_row_a_user(cells, name="item"):
+    return f"user\t{name}\n" + "".join(f"{user}\t{cell}\n" for user, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["milk,bread", "eggs,jam"],
+        ["milk, bread", "bread, eggs", "milk"],
+        ["milk|bread", "eggs|jam|tea"],
+        ["milk; bread", "bread", "eggs", "jam"],
+        [*"abcdefghijklmnop", "a, b", "c, a"],
+        ['["a","b"]', '["c"]', "[]"],
+        ["['a', 'b']", "['c', 'd']"],
+        ["[1, 2]", "[3]"],
+        ["{1,2}", "{3}", "{4}"],
+        ["1 2 3", "4 5"],
+    ],
+)
+def test_lists_are_not_taken_for_items(refusal, read, cells):
+    content = one_row_a_user(cells)
+    assert all(words in refusal(content) for words in ("list", "--layout baskets", "--item-column 2"))
+    assert [item for _, item in read(content, item_column="item")] == cells
+
+
+def test_lists_under_a_plural_name_or_inside_baskets(refusal):
+    assert "list" in refusal(one_row_a_user(["milk, bread", "eggs, jam"], "products"))
+    assert "--separator" in refusal('1,"milk,bread"\n2,"bread,jam"\n', layout="baskets", user_column="1")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Earth, Wind & Fire", "Crosby, Stills, Nash & Young", "Earth"],
+        ["Matrix, The (1999)", "Mummy, The (1999)", "Good, the Bad and the Ugly, The (1966)"],
+        ["John, Elton", "Lennon, John", "Bush, Kate", "Cave, Nick", "Mitchell, Joni"],
+        ["shirt|S", "shirt|M", "hat|S"],
+        ["[unknown]", "[spunge]"],
+        ["10,000 Maniacs", "abba"],
+        ["978 0 14", "978 1 85"],
+    ],
+)
+def test_ids_with_punctuation_are_no_lists(read, cells):
+    assert [item for _, item in read(one_row_a_user(cells))] == cells

@@ -81,7 +81,7 @@ IDS = st.text('ab é",;\t\n', min_size=1, max_size=9).filter(str.strip)
 def test_whatever_a_csv_writer_quotes_comes_back(read, small_blocks, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows([("user", "item"), *rows])
-    assert read(text.getvalue()) == rows
+    assert read(text.getvalue(), item_column="2") == rows
 
 
 @given(st.sampled_from(["", "user,item\n", "user,a,b\n", "user,item,plays,date\n"]), st.text('a1., ",,\n\n\r;{[\0'))

@@ -105,7 +105,10 @@ def _clean(plan: Plan, chunk: Chunk) -> Batch:
         times = read_times(chunk, chunk.columns[roles.index("time")], plan.options.date_format, plan.options.time_zone)
     for role, marked in zip(roles, chunk.columns[-2:], strict=False):
         ids.note_suffixes(chunk, role, to_numpy(marked))
-    users, items = (ids.compact(column, keep_idle=plan.layout != "long") for column in chunk.columns[:2])
+    users, items = (
+        ids.compact(column, keep_idle=plan.layout != "long", numbered=role in plan.numbered)
+        for role, column in zip(roles[:2], chunk.columns, strict=False)
+    )
     chunk.findings.rows_used = len(users)
     return Batch(users, items, None if values is None else values.astype(np.float32), times, chunk.findings)
 

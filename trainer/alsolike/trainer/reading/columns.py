@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import names
+from alsolike.trainer.reading.lists import first_list
 from alsolike.trainer.reading.options import ReadOptions
 from alsolike.trainer.reading.tables import Table, shown
 
@@ -105,6 +106,8 @@ def long_roles(table: Table, options: ReadOptions) -> Roles:
     for role in ("user", "item"):
         if role not in roles:
             roles[role] = _unnamed_id(table, roles, role)
+    if "item" in wanted:
+        _refuse_lists(table, roles["user"], roles["item"])
     if options.event_weights and "event" not in roles:
         ask_for(table, "event")
     if "time" in wanted and not table.header:
@@ -123,10 +126,21 @@ def _unnamed_id(table: Table, roles: Roles, role: str) -> int:
         if names.holds_dates(table.sample[column]) or (may_be_time and names.holds_unix_times(table.sample[column])):
             ask_for(table, role, otherwise=f", as column {column + 1} looks like times")
         return column
-    free = free_columns(table, roles)
-    if len(free) != 1 or not roles.keys() & {"user", "item"}:
+    free, other = free_columns(table, roles), roles.get("item" if role == "user" else "user")
+    if len(free) != 1 or other is None:
         ask_for(table, role, otherwise=", or --layout wide if each item has a column")
+    if not names.fits_id(table.header[free[0]], table.sample[free[0]], table.sample[other]):
+        ask_for(table, role, otherwise=f", as nothing shows that {table.label(free[0])} holds {role}s")
     return free[0]
+
+
+def _refuse_lists(table: Table, user: int, item: int) -> None:
+    is_plural = table.header is not None and table.header[item].casefold().endswith(("s", "list"))
+    if example := first_list(table.sample[item], names.is_unique(table.sample[user]), is_plural):
+        raise TrainingError(
+            f"{table.name}: {shown(example)} in {table.label(item)} looks like a list of items; give each item a row, "
+            f"or a field of its own under --layout baskets, or set --item-column {item + 1} if each cell is one id"
+        )
 
 
 def _add_only(table: Table, roles: Roles, role: str, candidates: list[int]) -> None:
@@ -185,12 +199,16 @@ def wide_roles(table: Table, options: ReadOptions) -> Roles | None:
     keys = [cell for cell in table.sample[key] if cell]
     repeats = not names.is_unique(keys)
     is_named = bool(options.user_column or names.named(role, [header[key]]))
+    is_label = is_named or names.is_index(header[key]) or names.is_identifier(header[key])
+    holds_values = not is_label and _holds_values(table.sample[key])
     if told:
         if not is_named and names.holds_flags(marks := table.sample[key]) and len(set(marks)) < len(marks):
             return {}  # every column is an item, and each row is a basket
-        if repeats and not is_named:
+        if (repeats and not is_named) or holds_values:
             ask_for(table, "user")
         return roles
+    if holds_values:
+        return None
     cells = free_columns(table, roles)
     columns = [table.sample[column] for column in cells]
     if len(cells) < 2 or sum(not names.holds_numbers(column) for column in columns) > len(cells) // 10:
@@ -224,6 +242,11 @@ def _wide_key(header: list[str], dated: list[int]) -> Roles:
                 return {role: column}
     elsewhere = names.named("user", header) or [c for c, name in enumerate(header) if name and names.is_index(name)]
     return {"user": elsewhere[0] if elsewhere else first}
+
+
+def _holds_values(cells: list[str]) -> bool:
+    """Whether these are numbers with gaps or fractions, which a column of ids would not have."""
+    return all(map(names.is_number, names.filled(cells))) and not all(map(names.is_whole, cells))
 
 
 def _holds_marks(cells: list[str]) -> bool:

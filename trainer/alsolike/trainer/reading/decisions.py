@@ -6,18 +6,20 @@ from dataclasses import replace
 from alsolike.trainer.data import Feedback
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading.batches import GRADED
-from alsolike.trainer.reading.delimited import Delimited
+from alsolike.trainer.reading.delimited import ROW_COUNT, Delimited
 from alsolike.trainer.reading.formats import Empty
 from alsolike.trainer.reading.ids import TRIMMED
 from alsolike.trainer.reading.numbers import ASSUMED_DECIMAL, BARE_NUMBER, EITHER_DECIMAL
-from alsolike.trainer.reading.plans import Plan
+from alsolike.trainer.reading.plans import Plan, with_late_fields
 from alsolike.trainer.reading.report import ReadReport
 from alsolike.trainer.reading.tables import Findings, no_rows
 from alsolike.trainer.reading.times import ASSUMED_ORDER, EITHER_ORDER, LOOKALIKES, UNDATED, ZONE_ASSUMED
 
 
 def revise(plans: Sequence[Plan], findings: Sequence[Findings]) -> list[Plan] | None:
-    """Plans to read again with, if the input proved a decimal mark, date format or kind of id wrong. Once is enough."""
+    """Plans to read again with, if the input proved the fields, a decimal mark, a date format or a kind of id wrong."""
+    if fuller := with_late_fields(plans, [found.facts for found in findings]):
+        return fuller
     everywhere = sum(findings, Findings())
     revised = [
         (
@@ -106,7 +108,10 @@ def conclude(plans: Sequence[Plan], findings: Sequence[Findings]) -> ReadReport:
         if isinstance(plan.table, Delimited) and plan.table.title_rows
     ]
     empty = [plan.table.name for plan in plans if isinstance(plan.table, Empty)]
+    is_ruled = any(isinstance(plan.table, Delimited) and plan.table.is_ruled for plan in plans)
     for applies, note in (
+        (is_ruled, "the line of dashes under the header was skipped"),
+        (ROW_COUNT in total.facts, "the count of rows under the table was skipped"),
         (bool(empty), f"{len(empty):,} file(s) without rows were skipped: {', '.join(empty[:3])}"),
         (drops_suffix("user", findings), "the suffix .0 was dropped from user ids, as all were whole numbers"),
         (drops_suffix("item", findings), "the suffix .0 was dropped from item ids, as all were whole numbers"),

@@ -21,6 +21,10 @@ from alsolike.trainer.reading.quotes import GUARD, strict_records
 from alsolike.trainer.reading.tables import Chunk, Piece, Table, shown
 
 _STAND_IN = "\x1f"  # for a separator of several bytes, which neither parser takes
+_NULL = "\\N"  # as databases export it
+_ROW_COUNT = re.compile(rb"(?<![^\r\n])(\(\d+ (rows?|row\(s\))( affected)?\)|\d+ rows? selected\.)\s*\Z")
+RULE = "[-+=:| ]*"  # a cell of the line that a database's shell draws under the header
+ROW_COUNT = "a row count under the table"
 
 
 class Record(NamedTuple):
@@ -37,6 +41,12 @@ def cut_records(data: bytes, last: bool, separator: str) -> tuple[bytes, bytes]:
     delimiter = _delimiter(separator)
     data = data if separator == delimiter else data.replace(separator.encode(), delimiter.encode())
     return strict_records(data, last, ord(delimiter))
+
+
+def without_row_count(data: bytes) -> bytes:
+    """Without the `(12 rows)` that a database's shell prints last."""
+    found = _ROW_COUNT.search(data, max(len(data) - 64, 0))
+    return data[: found.start()] if found else data
 
 
 def records(data: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
@@ -60,6 +70,7 @@ class Delimited(Table):
     separator: str
     first_line: int  # of the data
     title_rows: int = 0
+    is_ruled: bool = False  # a line of dashes stands under the header
 
     def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
         for block in blocks(self.file, partial(cut_records, separator=self.separator)):
@@ -73,6 +84,13 @@ class Delimited(Table):
 
     def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
         check_utf8(self.file, block.data, block.first_line)
+        data = without_row_count(block.data)
+        chunk = self._rows(block._replace(data=data or b"\n"), columns)
+        if len(data) < len(block.data):
+            chunk.findings.saw(ROW_COUNT)
+        return chunk
+
+    def _rows(self, block: Block, columns: Sequence[int]) -> Chunk:
         names = [str(column) for column in range(len(self.sample))]
         wanted, delimiter = [names[column] for column in columns], _delimiter(self.separator)
         try:
@@ -88,7 +106,7 @@ class Delimited(Table):
                     check_utf8=False,
                     column_types=dict.fromkeys(wanted, TEXT),
                     include_columns=wanted,
-                    null_values=["", "\\N"],  # as databases export a null
+                    null_values=["", _NULL],
                     quoted_strings_can_be_null=b"\\" not in block.data,
                     strings_can_be_null=True,
                 ),
@@ -100,6 +118,9 @@ class Delimited(Table):
         if delimiter != self.separator and b'"' in block.data:
             cells = [pc.replace_substring(column, _STAND_IN, self.separator) for column in cells]
         chunk = Chunk(cells, partial(self._place, block, table.num_rows), first_row=block.first_line)
+        if self.is_ruled:  # a header that is repeated has its dashes too
+            dashes = [matches(column, f"{RULE}-{RULE}") for column in cells]
+            chunk = chunk.without(np.logical_and.reduce(dashes), "repeated header")
         return self._without_repeated_header(chunk, columns)
 
     def _place(self, block: Block, row_count: int, row: int) -> str:
@@ -115,6 +136,11 @@ class Delimited(Table):
     def refuse_ragged(self, rows: Iterable[Record]) -> None:
         for line, cells in rows:
             if len(cells) != len(self.sample) and any(cells):
+                if self.is_ruled and self.separator == " ":
+                    raise TrainingError(
+                        f"{self.name}, line {line}: the columns are lined up with spaces; export them with a "
+                        "separator, as sqlcmd -W -s, does"
+                    )
                 raise TrainingError(
                     f"{self.name}, line {line}: {shown(self.separator.join(cells))} has {len(cells)} field(s) where "
                     f"the table has {len(self.sample)}; correct it, or set --layout baskets if each line is a basket"
@@ -144,8 +170,7 @@ class Baskets(Delimited):
 
     prefix: str | None = ""  # a basket's id is this and its line number; None where it is the line's first field
 
-    def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
-        check_utf8(self.file, block.data, block.first_line)
+    def _rows(self, block: Block, columns: Sequence[int]) -> Chunk:
         lines, ids, sizes, items = [], [], [], []
         for line, cells in self._records(block):
             lines.append(line)
@@ -154,5 +179,8 @@ class Baskets(Delimited):
             sizes.append(len(basket))
             items += basket
         owners = np.repeat(np.arange(len(ids), dtype=np.int32), sizes)
-        users = pa.DictionaryArray.from_arrays(from_numpy(owners), from_strings(ids))
-        return Chunk([users, from_strings(items)], lambda row: f"{self.name}, line {lines[owners[row]]}")
+        texts = [from_strings(ids), from_strings(items)]
+        if _NULL.encode() in block.data:
+            texts = [pc.replace_substring_regex(column, f"^{re.escape(_NULL)}$", "") for column in texts]
+        users = pa.DictionaryArray.from_arrays(from_numpy(owners), texts[0])
+        return Chunk([users, texts[1]], lambda row: f"{self.name}, line {lines[owners[row]]}")

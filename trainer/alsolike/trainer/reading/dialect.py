@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import names
-from alsolike.trainer.reading.delimited import Baskets, Delimited, Record, cut_records, records
+from alsolike.trainer.reading.delimited import RULE, Baskets, Delimited, Record, cut_records, records, without_row_count
 from alsolike.trainer.reading.files import File
+from alsolike.trainer.reading.lists import first_list
 from alsolike.trainer.reading.options import ReadOptions
 from alsolike.trainer.reading.tables import SAMPLE_ROWS, no_rows, shown
 
@@ -30,9 +31,24 @@ def inspect_baskets(file: File, head: bytes, options: ReadOptions, prefix: str) 
     if not options.separator and not counts[separator]:
         raise TrainingError(f"{file.name} has no usual separator between a basket's items: set --separator")
     rows = _sample(head, separator)
+    is_ruled = options.header is not False and len(rows) > 1 and _is_rule(rows[1])
     has_header = _numbers_its_fields(rows) if options.header is None else options.header
-    first_line = 1 + max((row.line for row in rows[:1] if has_header), default=0)
-    return Baskets(file.name, None, [], file, separator, first_line, prefix=None if options.user_column else prefix)
+    skipped = 2 if is_ruled else int(has_header)
+    first_line = 1 + max((row.line for row in rows[:skipped]), default=0)
+    keys = int(bool(options.user_column))
+    users = [cell for row in rows[skipped:] for cell in row.cells[:keys]]
+    items = [cell for row in rows[skipped:] for cell in row.cells[keys:] if cell]
+    if not options.separator and len(items) <= len(rows[skipped:]) and (example := first_list(items, False)):
+        raise TrainingError(
+            f"{file.name}: {shown(example)} looks like a list of items in one field; give each item a field of its "
+            f"own, or set --separator {separator!r} if it is one id"
+        )
+    return Baskets(file.name, None, [users, items], file, separator, first_line, 0, is_ruled, None if keys else prefix)
+
+
+def _is_rule(row: Record) -> bool:
+    line = " ".join(row.cells)
+    return "--" in line and re.fullmatch(RULE, line) is not None
 
 
 def _numbers_its_fields(rows: list[Record]) -> bool:
@@ -53,7 +69,10 @@ def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_colum
         no_rows(file.name)
     width = _usual_width(rows)[0]
     pivot, position = 0, None
-    if options.header is not False:
+    rule = _header_rule(rows, names_columns) if options.header is not False else 0
+    if rule:
+        rows, position = rows[:rule] + rows[rule + 1 :], rule - 1
+    elif options.header is not False:
         pivot = _index_name_row(rows)
         position = pivot - 1 if pivot else _find_header(file, rows, width, options.header, names_columns)
     header, data = (None, rows) if position is None else (rows[position].cells, rows[position + 1 :])
@@ -77,14 +96,14 @@ def inspect_delimited(file: File, head: bytes, options: ReadOptions, names_colum
             f"{file.name}, line {rows[0].line}: {shown(rows[0].cells[0])} is one column, and a table needs two or "
             "more; set --separator"
         )
-    table = Delimited(file.name, header, _columns(data, width), file, separator, data[0].line, position or 0)
+    table = Delimited(file.name, header, _columns(data, width), file, separator, data[0].line, position or 0, rule > 0)
     table.refuse_ragged(data)
     return table
 
 
 def _sample(head: bytes, separator: str) -> list[Record]:
     sample: list[Record] = []
-    for row in records(cut_records(head, True, separator)[0], separator):
+    for row in records(cut_records(without_row_count(head), True, separator)[0], separator):
         if len(sample) >= min(max(_SAMPLE_CELLS // len(row.cells), _MOST_TITLE_ROWS), SAMPLE_ROWS):
             break
         if any(row.cells):
@@ -116,6 +135,18 @@ def _split(head: bytes, given: str | None, names_columns: NamesColumns) -> tuple
     present = [separator for separator in (*_SEPARATORS, " ") if separator.encode() in head]
     splits = [(separator, _sample(head, separator)) for separator in ([given] if given else present or [","])]
     return max(splits, key=fit) if len(splits) > 1 else splits[0]
+
+
+def _header_rule(rows: list[Record], names_columns: NamesColumns) -> int:
+    """Where a line of dashes underlines the header; 0 if none does. Lower down, dashes alone prove no header."""
+    for position, row in enumerate(rows[1:_MOST_TITLE_ROWS], 1):
+        above = rows[position - 1].cells
+        if _is_rule(row) and len(above) > 1:
+            is_first = all(len(title.cells) == 1 for title in rows[: position - 1])
+            is_title = any(names_columns(below.cells) for below in rows[position + 1 : position + 2])
+            if names_columns(above) or (is_first and not is_title and len(above) == _usual_width(rows)[0]):
+                return position
+    return 0
 
 
 def _index_name_row(rows: list[Record]) -> int:

@@ -1,9 +1,11 @@
 """JSON: a record a line, an array of records, or users that map items to values."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,11 @@ import pyarrow.json
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.reading import names
 from alsolike.trainer.reading.arrays import TEXT, from_numpy, from_strings, whole
+from alsolike.trainer.reading.fields import lines_with_new_fields
 from alsolike.trainer.reading.files import BLOCK_BYTES, Block, File, blocks, check_utf8, contents
 from alsolike.trainer.reading.tables import SAMPLE_ROWS, Chunk, Piece, Table, no_rows, shown
 
+LATE_FIELD = "late field "
 _ARROW_TYPES = {frozenset([int]): pa.int64(), frozenset([bool]): pa.bool_()}
 _ARROW_TYPES |= dict.fromkeys([frozenset([float]), frozenset([int, float])], pa.float64())
 
@@ -81,31 +85,66 @@ class JsonLines(Records):
 
     file: File
     types: dict[str, pa.DataType]  # as in the first lines
+    watches: bool = False  # whether the findings tell of fields that the header lacks
 
     def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
         for block in blocks(self.file):
             yield Piece(partial(self._parse, block, columns), block.done)
 
+    def late_fields(self, data: bytes) -> dict[str, str]:
+        """As facts: each field of these lines that the header lacks, with its first value in JSON."""
+        facts: dict[str, str] = {}
+        for line in lines_with_new_fields(data):
+            with suppress(ValueError, AttributeError, RecursionError):  # reading the line names its fault
+                for key, value in json.loads(line).items():
+                    if key not in self.types:
+                        facts.setdefault(LATE_FIELD + key, json.dumps(value))
+        return facts
+
+    def with_fields(self, facts: Mapping[str, str]) -> "JsonLines":
+        """The table as if the `late_fields` among these facts were in its first lines."""
+        late = {fact.removeprefix(LATE_FIELD): json.loads(facts[fact]) for fact in facts if fact.startswith(LATE_FIELD)}
+        types = self.types | {key: _ARROW_TYPES.get(frozenset([type(value)]), TEXT) for key, value in late.items()}
+        blanks = [""] * (len(self.sample[0]) - 1) if self.sample else []
+        sample = [*self.sample, *([*blanks, str(value)] for value in late.values())]
+        return replace(self, header=list(types), sample=sample, types=types, watches=False)
+
+    def with_all_fields(self) -> "JsonLines":
+        facts: dict[str, str] = {}
+        for block in blocks(self.file):
+            facts |= {fact: value for fact, value in self.late_fields(block.data).items() if fact not in facts}
+        return self.with_fields(facts)
+
     def _parse(self, block: Block, columns: Sequence[int]) -> Chunk:
         check_utf8(self.file, block.data, block.first_line)
-        schema = pa.schema([(key, self.types[key]) for key in self._keys(columns)])
-        if block.data.startswith(b"{"):
-            try:
-                table = pyarrow.json.read_json(
-                    pa.BufferReader(block.data),
-                    pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-                    pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-                )
-                if table.num_rows == block.line_count:
-                    arrays = [whole(column) for column in table.columns]
-                    return Chunk(
-                        arrays, lambda row: f"{self.name}, line {block.first_line + row}", first_row=block.first_line
-                    )
-            except pa.ArrowInvalid:
-                pass  # Arrow allows a field one type, and names no line: such a block is read a line at a time
-        lines, records = _line_records(self.name, block.data, block.first_line)
-        chunk = self._chunk(records, columns, lambda row: f"{self.name}, line {lines[row]}")
+        # Where every field is read, Arrow shows at no cost that there are no others.
+        if len(columns) == len(self.types) and (chunk := self._parse_at_once(block, columns, "error")):
+            return chunk
+        chunk = self._parse_at_once(block, columns, "ignore")
+        if not chunk:
+            lines, records = _line_records(self.name, block.data, block.first_line)
+            chunk = self._chunk(records, columns, lambda row: f"{self.name}, line {lines[row]}")
+        if self.watches:
+            chunk.findings.facts |= self.late_fields(block.data)
         return replace(chunk, first_row=block.first_line)
+
+    def _parse_at_once(self, block: Block, columns: Sequence[int], other_fields: str) -> Chunk | None:
+        """Arrow allows a field one type, and names no line. Where that will not do, this gives None."""
+        if not block.data.startswith(b"{"):
+            return None
+        schema = pa.schema([(key, self.types[key]) for key in self._keys(columns)])
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(block.data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+                pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_fields),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != block.line_count:
+            return None
+        arrays = [whole(column) for column in table.columns]
+        return Chunk(arrays, lambda row: f"{self.name}, line {block.first_line + row}", first_row=block.first_line)
 
 
 def _line_records(name: str, data: bytes, first_line: int) -> tuple[list[int], list[dict[str, Any]]]:
@@ -153,12 +192,14 @@ class Nested(Table):
 def inspect_json(file: File, head: bytes, lists: bool) -> Table:
     lines = [line.strip() for line in head.splitlines() if line.strip()]
     if len(lines) > 1 and lines[0].startswith(b"{") and lines[1].startswith(b"{"):
-        header, sample = _describe(_line_records(file.name, head, 1)[1])
+        records = _line_records(file.name, head, 1)[1]
+        header, sample = _describe(records[:SAMPLE_ROWS])
         typed = [json.loads(line, parse_int=lambda _: 0) for line in lines[:SAMPLE_ROWS]]
         kinds = {key: frozenset(type(record[key]) for record in typed if record.get(key) is not None) for key in header}
-        return JsonLines(
-            file.name, header, sample, lists, file, {key: _ARROW_TYPES.get(kinds[key], TEXT) for key in header}
-        )
+        types = {key: _ARROW_TYPES.get(kinds[key], TEXT) for key in header}
+        table = JsonLines(file.name, header, sample, lists, file, types)
+        has_more = any(key not in types for record in records for key in record)
+        return table.with_fields(table.late_fields(head)) if has_more else table
     data = b"".join(piece for piece, _ in contents(file, BLOCK_BYTES))
     check_utf8(file, data)
     document = _load(file.name, data)
@@ -191,4 +232,6 @@ def _names_events(keys: Sequence[str]) -> bool:
 def _nested(file: File, users: tuple[tuple[str, Any], ...]) -> Nested:
     if _names_events([key for key, _ in users]):
         raise TrainingError(f'{file.name} holds a table column by column: export it as records (orient="records")')
-    return Nested(file.name, None, [], users)
+    top = users[:SAMPLE_ROWS]
+    items = (entry[0] if isinstance(entry, tuple) and entry else entry for _, entries in top for entry in entries or ())
+    return Nested(file.name, None, [[user for user, _ in top], list(map(str, islice(items, SAMPLE_ROWS)))], users)

@@ -19,6 +19,7 @@ from alsolike.trainer.reading.arrays import (
     to_texts,
 )
 from alsolike.trainer.reading.columns import option_for
+from alsolike.trainer.reading.names import MISSING
 from alsolike.trainer.reading.quotes import GUARD
 from alsolike.trainer.reading.tables import Chunk
 
@@ -53,10 +54,10 @@ def with_ids(chunk: Chunk, position: int, role: str, trim: bool) -> tuple[Chunk,
 
 
 def mark_nulls(chunk: Chunk, column: pa.Array, role: str, marks: Bytes) -> None:
-    """Among numbers, NULL and NaN are no ids. The findings keep the evidence that the rest are numbers, or are not."""
+    """Among numbers, NA or NULL is no id. The findings keep the evidence that the rest are numbers, or are not."""
     words = marks & _WORD > 0
     if words.any():
-        nulls = matches(decoded(column.filter(from_numpy(words))), "null|nan")
+        nulls = matches(decoded(column.filter(from_numpy(words))), MISSING)
         marks[np.flatnonzero(words)[nulls]] = _EMPTY
         if nulls.any():
             chunk.findings.saw(f"{role} with nulls")
@@ -79,13 +80,15 @@ def drop_suffix(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
 
 
-def compact(column: pa.Array, keep_idle: bool) -> pa.Array:
+def compact(column: pa.Array, keep_idle: bool, numbered: bool = False) -> pa.Array:
     """Drop a dictionary's ids that no row has, or with `keep_idle` only those that are not valid."""
     if not pa.types.is_dictionary(column.type):
         return column
     codes, kept = to_numpy(column.indices), np.zeros(len(column.dictionary), np.bool_)
     if keep_idle:
         kept = _marks(to_texts(column.dictionary)) & (_EMPTY | _TOO_LONG) == 0
+        if numbered:
+            kept &= ~matches(column.dictionary, MISSING)
     kept[codes] = True
     if kept.all():
         return column

@@ -15,12 +15,13 @@ _COUNTS = (
 _EVENTS = "event|order|invoice|purchase|transaction|review|rating|rated|play|played|listened|viewed|click|created"
 
 # For each role, tiers of patterns: a later tier counts only where no earlier one matches.
-_CUSTOMERS = "customer|cust|visitor|member|listener|reviewer|reader|viewer|buyer|shopper|person|critic"
+_CUSTOMERS = "customer|cust|visitor|member|listener|reviewer|reader|viewer|buyer|shopper|person|critic|profile"
 _SESSIONS = "session|basket|cart|order|invoice|transaction|receipt|playlist"
 _WARES = "product|sku|asin|stock(?=code)|article"
 _WORKS = f"{_WARES}|artist|band|track|song|album|movie|film|anime|video|book|isbn|game|business|venue|recipe"
 # Without "id" after them, these as often describe an event as name its user or item.
-_WEAK_USERS, _WEAK_ITEMS = "client|account|player", "app|place|post|course|content|page|show|title"
+_WEAK_USERS = "client|account|player|subscriber|household|guest|patron|learner"
+_WEAK_ITEMS = "app|place|post|course|content|page|show|title"
 _THINGS = f"{_WORKS}|app|place|post|course|content|page|show"
 _SUFFIX = f"(?:{_ID}|name|title|)"
 _WEAK = {
@@ -106,6 +107,19 @@ def rivals(role: str, chosen: str, other: str) -> bool:
     return bool(re.fullmatch(f"item{_ID}?", _plain(chosen)) and re.fullmatch(f"({_WARES}){_ID}?", _plain(other)))
 
 
+def fits_id(name: str, cells: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether a column without a usual name holds users or items, given the other of the two.
+
+    A name such as `hotel_id` says so. Else it must vary for one of the `others`, which an age or a country does not.
+    """
+    if any(_fit(role, name) for role in ("user", "item", "value", "time", "event")):
+        return False
+    if _has_word(name, "id|uuid"):
+        return _plain(name) != "id" or not is_unique(cells)  # a plain id may number the rows
+    varies = len(set(zip(others, cells, strict=True))) > len(set(others))
+    return varies and not holds_numbers(cells) and not holds_times(cells)
+
+
 def fits_value(name: str, cells: Sequence[str]) -> bool:
     """A name such as `label` counts only over numbers, or over words such as `dislike` that must not become likes."""
     if re.fullmatch(f"{_RATINGS}|{_COUNTS}", _plain(name)):
@@ -147,6 +161,10 @@ def filled(cells: Sequence[str]) -> set[str]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_whole(cell: str) -> bool:
+    return re.fullmatch(r"-?\d+([.,]0+)?", cell) is not None
 
 
 def is_time(cell: str) -> bool:

@@ -1,6 +1,6 @@
 """Inspects the input into plans: all that a worker needs to read a file on its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from alsolike.trainer.reading.columns import (
     wide_roles,
 )
 from alsolike.trainer.reading.delimited import Baskets, Delimited
-from alsolike.trainer.reading.documents import Nested, Records
+from alsolike.trainer.reading.documents import JsonLines, Nested, Records
 from alsolike.trainer.reading.files import File
 from alsolike.trainer.reading.formats import Empty, open_tables
 from alsolike.trainer.reading.options import Layout, ReadOptions
@@ -51,6 +51,14 @@ class Plan:
         """A form's timestamps are no item."""
         return [c for c in dated_columns(self.table) if c not in self.roles.values()] if self.layout == "wide" else []
 
+    def starts_with_numbers(self, role: str) -> bool:
+        """Whether the first users or items are all numbers."""
+        if role in self.roles:
+            ids = self.table.sample[self.roles[role]]
+        else:
+            ids = [(self.table.header or [])[column] for column in self.columns()[len(self.roles) :]]
+        return all(map(names.is_number, names.filled(ids)))
+
     @property
     def has_values(self) -> bool:
         return self.layout == "wide" or bool(self.roles.keys() & {"value", "event"})
@@ -64,7 +72,8 @@ class Plan:
     def report(self) -> FileReport:
         table = self.table
         separator = table.separator if isinstance(table, Delimited) else None
-        columns = {role: table.label(column) for role, column in self.roles.items() if table.sample}
+        has_columns = self.layout in ("long", "wide")
+        columns = {role: table.label(column) for role, column in self.roles.items() if has_columns}
         unused = list(map(table.label, free_columns(table, self.roles) if self.layout == "long" else self._dates))
         return FileReport(table.name, table.format, self.layout, separator, table.header is not None, columns, unused)
 
@@ -80,10 +89,10 @@ def plan_files(files: Sequence[File], options: ReadOptions) -> list[Plan]:
         return bool(names.named("user", cells) and names.named("item", cells))
 
     tables = open_tables(files, options, names_columns)
-    plans = [
-        Plan(table, "long", {}, options) if isinstance(table, Empty) else plan_table(table, options) for table in tables
-    ]
-    _check_agreement([plan for plan in plans if not isinstance(plan.table, Empty)])
+    try:
+        plans = _plan_tables(tables, options)
+    except TrainingError:  # what is missing may be a field that only later lines have
+        plans = _plan_tables([t.with_all_fields() if isinstance(t, JsonLines) else t for t in tables], options)
     for file, plan in zip(files, plans, strict=True):
         keys = [folder.partition("=")[0] for folder in file.path.parent.parts if "=" in folder]
         lost = [key for key in keys if names.feedback_of(key)]
@@ -93,6 +102,37 @@ def plan_files(files: Sequence[File], options: ReadOptions) -> list[Plan]:
                 "--value-column none"
             )
     return [replace(plan, prefix=f"{number}:") for number, plan in enumerate(plans, 1)] if plans[1:] else plans
+
+
+def _plan_tables(tables: Sequence[Table], options: ReadOptions) -> list[Plan]:
+    plans = [
+        Plan(table, "long", {}, options) if isinstance(table, Empty) else plan_table(table, options) for table in tables
+    ]
+    _check_agreement(plans)
+    return [_watching(plan) for plan in plans]
+
+
+def _watching(plan: Plan) -> Plan:
+    """Later fields of JSON Lines are looked for only while there is a role for them."""
+    choices = plan.options.columns()
+    has_vacancy = any(role not in plan.roles and choices[role] is None for role in ("value", "time"))
+    if isinstance(plan.table, JsonLines) and (has_vacancy or plan.layout == "wide"):
+        return replace(plan, table=replace(plan.table, watches=True))
+    return plan
+
+
+def with_late_fields(plans: Sequence[Plan], facts: Sequence[Mapping[str, str]]) -> list[Plan] | None:
+    """New plans, if reading found fields that change which columns are read."""
+    revised = list(plans)
+    for position, (plan, found) in enumerate(zip(plans, facts, strict=True)):
+        if isinstance(plan.table, JsonLines):
+            fuller = plan_table(plan.table.with_fields(found), plan.options)
+            if fuller.columns() != plan.columns():
+                revised[position] = replace(fuller, prefix=plan.prefix)
+    if all(new is old for new, old in zip(revised, plans, strict=True)):
+        return None
+    _check_agreement(revised)
+    return revised
 
 
 def plan_table(table: Table, options: ReadOptions) -> Plan:
@@ -115,15 +155,15 @@ def plan_table(table: Table, options: ReadOptions) -> Plan:
             raise TrainingError(f"--{option.replace('_', '-')} does not apply to the {layout} layout: leave it out")
     if isinstance(table, Nested | Records):
         options = replace(options, decimal=options.decimal or ".")
-    ids = {role: names.filled(table.sample[roles[role]]) for role in ("user", "item") if layout == "long"}
-    numbered = frozenset(role for role, cells in ids.items() if all(map(names.is_number, cells)))
-    plan = Plan(table, layout, roles, options, numbered)
+    plan = Plan(table, layout, roles, options)
+    plan = replace(plan, numbered=frozenset(filter(plan.starts_with_numbers, ("user", "item"))))
     if options.feedback == "ratings" and not plan.has_values:
         raise TrainingError(f"{table.name} has no column of ratings: set --value-column, or leave out --feedback")
     return plan
 
 
 def _check_agreement(plans: list[Plan]) -> None:
+    plans = [plan for plan in plans if not isinstance(plan.table, Empty)]
     first = plans[0]
     telling = next((plan for plan in plans if plan.named_feedback), first)
     headed = next((plan for plan in plans if isinstance(plan.table, Delimited) and plan.table.header), None)

@@ -1,0 +1,43 @@
+"""Finds the fields of JSON Lines without parsing their values."""
+
+import numpy as np
+
+from alsolike.jit import Bytes, compiled
+
+_QUOTE, _BACKSLASH, _COLON, _LINE_FEED, _OPEN, _CLOSE = b'"\\:\n{}'
+
+
+def lines_with_new_fields(data: bytes) -> list[bytes]:
+    """The lines on which a top-level field occurs for the first time."""
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
+    starts = _scan(np.frombuffer(data, np.uint8))[1:]
+    return [data[start : data.find(b"\n", start) + 1 or None] for start in starts]
+
+
+@compiled
+def _scan(data: Bytes) -> list[int]:
+    starts = [-1]
+    seen = {0}  # hashes of names
+    position = line = depth = opened = closed = 0
+    while position < len(data):
+        byte = data[position]
+        position += 1
+        if byte == _QUOTE:
+            opened = position
+            while position < len(data) and data[position] != _QUOTE:
+                position += 2 if data[position] == _BACKSLASH else 1
+            closed = position
+            position += 1
+        elif byte == _COLON and depth == 1:
+            name = 1
+            for index in range(opened, closed):
+                name = name * 1_000_003 + data[index]
+            if name not in seen:
+                seen.add(name)
+                if starts[-1] != line:
+                    starts.append(line)
+        elif byte == _LINE_FEED:
+            line, depth = position, 0
+        else:
+            depth += (byte == _OPEN) - (byte == _CLOSE)
+    return starts

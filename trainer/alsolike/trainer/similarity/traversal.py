@@ -27,7 +27,7 @@ from alsolike.trainer.similarity.selection import (
     with_slack,
 )
 
-USERS_AHEAD = 6
+USERS_AHEAD = 16
 USERS_STREAMED_AHEAD = 2
 DENSE_SHARE = 2  # a source whose work is over 1 in this many of the ranks takes them all as candidates
 
@@ -129,12 +129,13 @@ def _visit(source: Block, target: Block, entry: int, in_head: bool) -> tuple[int
 @inlined
 def _announce(source: Block, target: Block, entry: int, in_head: bool, lines: int) -> None:
     """Users' entries are scattered over memory, so ask for them early, and for their offsets earlier still."""
-    later = np.uint64(min(entry + 2 * USERS_AHEAD, len(source.item_entries) - 1))
-    prefetch(target.user_offsets, source.item_entries[later, 0])
+    later = source.item_entries[np.uint64(min(entry + 2 * USERS_AHEAD, len(source.item_entries) - 1)), 0]
+    prefetch(target.user_offsets, later)
+    prefetch(target.user_offsets, later + 1)
     first, end, own = _visit(source, target, entry + USERS_AHEAD, in_head)
     prefetch(source.user_entries, own)
     for line in range(lines):
-        prefetch(target.user_entries, min(first + LANES * line, end))
+        prefetch(target.user_entries, min(first + LANES * line, end + LANES - 1))
 
 
 @inlined
@@ -176,13 +177,14 @@ def _sum_listed(source: Block, target: Block, rank: int, in_head: bool, scratch:
     sums, _, slots, keys, _, _, weights, _ = scratch
     count = 0
     for entry in range(source.item_offsets[rank], source.item_offsets[rank + 1]):
-        _announce(source, target, entry, in_head, 7)
+        _announce(source, target, entry, in_head, 10)
         first, end, own = _visit(source, target, entry, in_head)
         weight = source.user_entries[np.uint64(own)] >> 32
         for done in range(0, end - first, 2 * LANES):  # overshooting is cheaper than a loop of the exact length
             for vector in range(2):
-                copy_lanes(target.user_entries, first + done + vector * LANES, keys, count + done + vector * LANES)
-                fill_lanes(weights, count + done + vector * LANES, weight)
+                at = done + vector * LANES
+                copy_lanes(target.user_entries, min(first + at, end), keys, count + at)  # past `end`, none is fetched
+                fill_lanes(weights, count + at, weight)
         count += end - first
     for n in range(count):
         slots[np.uint32(keys[n])] = n

@@ -88,7 +88,7 @@ def read_shards(job: Job, live: Live, cores: int, progress: Progress) -> Shards:
     with local_files(job.files, job.reading.encoding) as files:
         plans = plan_files(files, job.reading)
         readers, findings = _read(plans, files, cores, progress)
-        if revised := revise(plans, findings):
+        while revised := revise(plans, findings):
             plans = revised
             readers, findings = _read(plans, files, cores, progress)
     report = conclude(plans, findings)

@@ -27,3 +27,14 @@ def test_a_kernel_loads_without_the_compiler_until_code_that_it_calls_changes(tm
     assert run() == ["2", "1", "False"]
     (tmp_path / "callee.py").write_text(CALLEE.format(5))
     assert run() == ["6", "0", "True"]
+
+
+def test_a_loaded_kernel_still_raises_the_errors_of_code_that_it_calls(tmp_path):
+    callee = (
+        "import numpy as np\nfrom alsolike.jit import helper\n@helper\ndef amount():\n    return len(np.empty(-1))\n"
+    )
+    (tmp_path / "caller.py").write_text(CALLER)
+    (tmp_path / "callee.py").write_text(callee)
+    for _ in range(2):
+        errors = subprocess.run([sys.executable, "-B", tmp_path / "caller.py"], capture_output=True, text=True).stderr
+        assert "ValueError: negative dimensions" in errors

@@ -1,6 +1,7 @@
 """The `alsolike` command. Each subcommand imports what it needs when it runs, so that all of them start quickly."""
 
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -36,6 +37,7 @@ def main() -> None:
     # Loading Numba makes a great many lasting objects. Searching them for garbage, on the way in and again on the
     # way out, would take a quarter of a small run.
     gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses them, and they spin once NumPy loads
     try:
         with plain_failures():
             app(prog_name="alsolike")

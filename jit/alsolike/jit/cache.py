@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 modules_with_kernels: set[str] = set()
@@ -32,6 +33,12 @@ def _fingerprint(name: str) -> bytes:
     return hashlib.sha256(Path(str(module.__file__)).read_bytes() + repr(numbers).encode()).digest()
 
 
+class _StandAlone(CompileResult):  # type: ignore[misc]
+    def _find_referenced_environments(self) -> list[Any]:
+        """Loading would import the module of each function that a kernel calls, for Python objects that none uses."""
+        return []
+
+
 class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -49,4 +56,4 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return self._files._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        self._files.save_overload(signature, result)
+        self._files.save_overload(signature, _StandAlone(*result))

@@ -64,7 +64,7 @@ def evaluate(
     if any(name in RATING_METHODS for name in names):
         reading = replace(reading, default_feedback="ratings")
     with show_progress() as progress:
-        catalogue = read_catalogue(items, reading.encoding, **columns)[0] if items else None
+        catalogue = read_catalogue(items, reading.encoding, **columns)[0] if items and items != "none" else None
         events, how_read = read_events(files, reading, progress)
         notes, tested = how_read.describe(), None
         if test:

@@ -20,7 +20,9 @@ _column = partial(_file, metavar="COLUMN")
 _model = partial(option, rich_help_panel="Model", show_default=False)
 _catalogue = partial(option, rich_help_panel="Catalogue")
 
-Items = Annotated[str | None, _catalogue("--items", "A table of item ids, titles and categories.", metavar="FILE")]
+Items = Annotated[
+    str | None, _catalogue("--items", "A table of item ids, titles and categories, or none.", metavar="FILE")
+]
 
 
 def duration(text: str) -> float:

@@ -26,7 +26,7 @@ class Job:
     files: Sequence[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     settings: Settings = field(default_factory=Settings)
-    items: str | None = None  # the catalogue's file
+    items: str | None = None  # the catalogue's file, or "none"; without either, the live model's catalogue stays
     item_columns: Mapping[str, str | None] = field(default_factory=dict)  # `read_catalogue`'s column arguments
     engine: str = "local"
     ray_address: str | None = None

@@ -8,13 +8,32 @@ import numpy as np
 
 from alsolike.ranking.texts import UNKNOWN, Texts, Vocabulary, take_spans
 from alsolike.ranking.weighting import Weighting
-from alsolike.store.item_table import ItemTable
-from alsolike.store.manifest import Counts, Manifest
+from alsolike.store.errors import DataLossError
+from alsolike.store.item_table import ItemTable, read_item_table
+from alsolike.store.keys import Dataset
+from alsolike.store.manifest import Counts, Manifest, read_manifest
 from alsolike.trainer.candidate import Candidate
 from alsolike.trainer.data import Catalogue
 from alsolike.trainer.settings import Settings
 
 NO_CATALOGUE = Catalogue(Texts.of([]), Texts.of([]), np.zeros(1, np.int64), np.empty(0, np.int32), Texts.of([]))
+
+
+def catalogue_of(dataset: Dataset, version: str) -> Catalogue:
+    """The titles and categories that a stored version holds. One that has lost them must not block its own cure."""
+    try:
+        table = read_item_table(dataset, read_manifest(dataset, version))
+    except DataLossError:
+        return NO_CATALOGUE
+    if not (len(table.title_bytes) or len(table.categories)):
+        return NO_CATALOGUE
+    return Catalogue(
+        Texts(table.id_offsets, table.id_bytes),
+        Texts(table.title_offsets, table.title_bytes),
+        table.category_offsets,
+        table.categories,
+        Texts(table.category_name_offsets, table.category_name_bytes),
+    )
 
 
 def item_table_of(candidate: Candidate, catalogue: Catalogue) -> ItemTable:

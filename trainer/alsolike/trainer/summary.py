@@ -18,6 +18,7 @@ class CatalogueReport:
     items: int
     matched: int  # the model's items that got a title or a category
     left_out: dict[str, int]
+    kept: bool  # from the live model, since no file was given
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ class Summary:
         if self.min_value is not None:
             yield f"Values under {self.min_value:g} are seen, not liked"
         yield from self._describe_support()
-        if self.catalogue:
+        if self.catalogue and self.catalogue.kept:
+            yield f"Catalogue: {self.catalogue.matched:,} items keep the live model's titles and categories"
+        elif self.catalogue:
             yield f"Catalogue: {self.catalogue.items:,} items, {self.catalogue.matched:,} of them in the model"
             yield from (f"{count:,} left out of it: {reason}" for reason, count in self.catalogue.left_out.items())
         yield (

@@ -16,7 +16,8 @@ from alsolike.store.lease import hold_lease
 from alsolike.store.manifest import Manifest, read_manifest
 from alsolike.trainer import guard, local_engine, model
 from alsolike.trainer.candidate import Candidate, Job
-from alsolike.trainer.describing import NO_CATALOGUE, item_table_of, manifest_of
+from alsolike.trainer.data import Catalogue
+from alsolike.trainer.describing import NO_CATALOGUE, catalogue_of, item_table_of, manifest_of
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.live import Live, read_live
 from alsolike.trainer.progress import Progress, silent
@@ -35,7 +36,7 @@ def checked(job: Job) -> Job:
         raise TrainingError(f"--engine cannot be {job.engine!r}: choose from {', '.join(ENGINES)}")
     if job.ray_address and job.engine != "ray":
         raise TrainingError("--ray-address has no effect without --engine ray")
-    if any(job.item_columns.values()) and not job.items:
+    if any(job.item_columns.values()) and job.items in (None, "none"):
         raise TrainingError("the --items-... column options have no effect without --items FILE")
     if job.reuse_settings and job.settings != Settings(threads=job.settings.threads):
         raise TrainingError("--reuse-settings takes every model setting from the live model; leave out the others")
@@ -67,11 +68,11 @@ def _engine(job: Job, dataset: Dataset | None) -> Iterator[None]:
 
 
 def _prepare(
-    job: Job, live: Live, progress: Progress
+    job: Job, live: Live, kept: Catalogue, progress: Progress
 ) -> tuple[Candidate, Manifest, list[bytes], CatalogueReport | None]:
-    catalogue, left_out = NO_CATALOGUE, dict[str, int]()
-    if job.items:  # first, so that a bad catalogue does not cost a fit
-        catalogue, left_out = read_catalogue(job.items, job.reading.encoding, **job.item_columns)
+    catalogue, left_out, file = kept, dict[str, int](), None if job.items == "none" else job.items
+    if file:  # first, so that a bad catalogue does not cost a fit
+        catalogue, left_out = read_catalogue(file, job.reading.encoding, **job.item_columns)
     if job.engine == "ray":
         from alsolike.trainer import ray_engine
 
@@ -80,12 +81,12 @@ def _prepare(
         candidate = local_engine.prepare(job, live, progress)
     table = item_table_of(candidate, catalogue)
     described = int(np.count_nonzero(np.diff(table.title_offsets) + np.diff(table.category_offsets)))
-    if job.items and not described:
+    if file and not described:
         examples = f"{catalogue.item_ids.at(0)!r} there, and {candidate.item_ids.at(0)!r} in the model"
         raise TrainingError(
-            f"{job.items} describes none of the model's items (ids are like {examples}); set --items-id-column"
+            f"{file} describes none of the model's items (ids are like {examples}); set --items-id-column"
         )
-    report = CatalogueReport(catalogue.item_ids.size, described, left_out) if job.items else None
+    report = CatalogueReport(catalogue.item_ids.size, described, left_out, kept=not file) if described else None
     parts = encode_item_table(table)
     manifest = manifest_of(candidate, pointer.new_version(), len(parts), tuned=job.settings.method == "auto")
     return candidate, manifest, parts, report
@@ -98,7 +99,7 @@ def dry_run(job: Job, progress: Progress = silent) -> Summary:
         raise TrainingError("--dry-run does not use Redis, so it cannot take --reuse-settings")
     job = checked(job)
     with _engine(job, None):
-        candidate, manifest, item_table, catalogue = _prepare(job, Live(), progress)
+        candidate, manifest, item_table, catalogue = _prepare(job, Live(), NO_CATALOGUE, progress)
         estimate = candidate.redis_bytes() + sum(map(len, item_table))
     summary = summary_of(candidate, manifest, catalogue, time.perf_counter() - started)
     return replace(summary, version=None, estimated_redis_bytes=estimate)
@@ -117,7 +118,8 @@ def train(dataset: Dataset, job: Job, progress: Progress = silent) -> Summary:
             job = _with_live_settings(job, dataset, live_version)
         progress("reading live feedback", None)
         live = read_live(dataset)
-        candidate, manifest, item_table, catalogue = _prepare(job, live, progress)
+        kept = catalogue_of(dataset, live_version) if live_version and not job.items else NO_CATALOGUE
+        candidate, manifest, item_table, catalogue = _prepare(job, live, kept, progress)
         progress("checking", None)
         checks = guard.compare(dataset, live_version, manifest, candidate) if live_version else []
         if not job.force:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import F, RedisServer, Service, pairs, run, server_process, write_likes, write_rows
+from tests.harness import F, RedisServer, Service, pairs, run, server_process, wait_until, write_likes, write_rows
 
 
 def test_train_list_roll_back_and_export_with_the_embedded_redis(tmp_path):
@@ -29,8 +29,11 @@ def test_the_printed_settings_give_the_same_model(service):
     printed = run(*common, "--method", "walk", "--half-life", "2d", "--param", "user-power=.3").stdout
     options = next(line for line in printed.splitlines() if line.startswith("Settings: ")).split()[1:]
     assert run(*common, *options).returncode == 0
-    new, old = json.loads(run("models", "list", "--json", *common[-4:]).stdout)
-    assert (new["settings"], new["weighting"], new["feedback"]) == (old["settings"], old["weighting"], "counts")
+    wait_until(lambda: service.model().previous_version)
+    assert run(*common, *(f"--{name}={value}" for name, value in service.model().settings.items())).returncode == 0
+    versions = json.loads(run("models", "list", "--json", *common[-4:]).stdout)
+    first, second, third = ((version["settings"], version["weighting"], version["feedback"]) for version in versions)
+    assert first == second == third
 
 
 def test_a_dry_run_touches_no_redis(tmp_path):
@@ -81,6 +84,21 @@ def test_a_second_run_loads_neither_the_compiler_nor_pandas(service):
     )
     run(*arguments)
     imports = run(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr
-    assert [name for name in ("numba.core.config", "numba.np.linalg", "pandas") if f" {name}\n" in imports] == [
-        "numba.core.config"
-    ]
+    watched = ("numba.core.config", "numba.np.arrayobj", "numba.np.linalg", "pandas")
+    assert [name for name in watched if f" {name}\n" in imports] == ["numba.core.config"]
+
+
+def test_a_typed_data_dir_keeps_a_run_off_the_redis_in_the_environment(service):
+    train = ("train", write_likes(service.folder / "f.csv", F), "--dataset", service.name)
+    folder, listing = str(service.folder / "data"), ("models", "list", "--json", "--dataset", service.name)
+    assert run(*train, "--data-dir", folder, ALSOLIKE_REDIS=service.redis_url).returncode == 0
+    assert json.loads(run(*listing, "--redis", service.redis_url, ALSOLIKE_DATA_DIR=folder).stdout) == []
+    assert json.loads(run(*listing, ALSOLIKE_REDIS=service.redis_url, ALSOLIKE_DATA_DIR=folder).stdout) == []
+    assert len(json.loads(run(*listing, "--data-dir", folder).stdout)) == 1
+
+
+@pytest.mark.parametrize("option", [("--method", "cosine"), ("--neighbors", 100)])
+def test_reused_settings_refuse_an_option_even_at_its_default(tmp_path, option):
+    result = run("train", "--reuse-settings", *option, "--data-dir", tmp_path)
+    assert result.returncode == 2
+    assert "--reuse-settings takes" in result.stderr

@@ -163,3 +163,35 @@ def test_a_stopped_server_is_one_line(scripted):
     result = run("similar", "a", "--server", scripted.address)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1 and f"cannot connect to {scripted.address}" in line
+
+
+def test_a_retrain_keeps_the_catalogue_until_told_otherwise(command, trained):
+    summary = trained.train(F | {"u6": "AZ"})
+    assert "Catalogue: 3 items keep the live model's titles and categories" in summary.describe()
+    assert trained.similar("A").items[0].title == "Blue Train"
+    assert listed(command("similar A --json --exclude-category jazz --exclude-category rock")) == ["Z", "D"]
+    assert trained.train(F, items="none").catalogue is None
+    assert [item.title for item in trained.similar("A").items] == ["", "", ""]
+
+
+def test_ids_in_the_environment_keep_their_spaces(service):
+    service.train({"u": ["Can", "The Who", "The Fall", "Neu!"]})
+    connection = ("--server", service.address, "--dataset", service.name, "--timeout", "inf")
+    assert listed(run("similar", "Can", "--json", *connection, ALSOLIKE_EXCLUDE="The Who\nNeu!")) == ["The Fall"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("[1]", "(it is no object)"),
+        ('{"user_id": "u", "item_id": "A", "time": 1714564800}', "(give the time as text"),
+        ('{"user": "u", "item_id": "A"}', "(got an unexpected keyword argument 'user'"),
+    ],
+)
+def test_a_bad_line_of_feedback_is_explained(line, cause):
+    assert cause in run("feedback", "--file", "-", input=line, COLUMNS="300", TERMINAL_WIDTH="300").stderr
+
+
+def test_tls_to_a_plain_server_gives_one_line(command):
+    (line,) = command("similar A --tls").stderr.splitlines()
+    assert "TLS settings" in line

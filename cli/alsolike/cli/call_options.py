@@ -3,13 +3,15 @@
 import functools
 import inspect
 import json
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from alsolike.cli.options import DEFAULT_ADDRESS, Dataset, option
+from alsolike.cli.options import DEFAULT_ADDRESS, Dataset, option, whole_lines
 
 if TYPE_CHECKING:
     from alsolike.client import Client, ListOptions, RecommendOptions
@@ -19,6 +21,7 @@ Limit = Annotated[int, option("--limit", "The most items to show.", metavar="N")
 
 _connection = functools.partial(option, rich_help_panel="Connection")
 _filter = functools.partial(option, rich_help_panel="Filters")
+_names = functools.partial(_filter, callback=whole_lines)
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Command], Command]:
@@ -64,6 +67,7 @@ def connect(
     client_key: Annotated[Path | None, _connection("--client-key", "Its private key.", metavar="FILE")] = None,
     timeout: Annotated[float, _connection("--timeout", "How long to wait for an answer.", metavar="SECONDS")] = 10,
 ) -> "Client":
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # the error says what gRPC would log for each attempt
     from alsolike.client import Client, Tls
 
     files = Tls(tls_ca, client_cert, client_key, tls_server_name)
@@ -78,16 +82,16 @@ def list_options(
     limit: Limit = 10,
     popular_fill: Annotated[bool, option("--popular-fill", "Top a short list up with popular items.")] = False,
     exclude: Annotated[
-        list[str] | None, _filter("--exclude", "Leave this item out. Repeatable.", metavar="ITEM")
+        list[str] | None, _names("--exclude", "Leave this item out. Repeatable.", metavar="ITEM")
     ] = None,
     allow: Annotated[
-        list[str] | None, _filter("--allow", "Show only items so named. Repeatable.", metavar="ITEM")
+        list[str] | None, _names("--allow", "Show only items so named. Repeatable.", metavar="ITEM")
     ] = None,
     include_category: Annotated[
-        list[str] | None, _filter("--include-category", "Show only these categories. Repeatable.", metavar="NAME")
+        list[str] | None, _names("--include-category", "Show only these categories. Repeatable.", metavar="NAME")
     ] = None,
     exclude_category: Annotated[
-        list[str] | None, _filter("--exclude-category", "Leave this category out. Repeatable.", metavar="NAME")
+        list[str] | None, _names("--exclude-category", "Leave this category out. Repeatable.", metavar="NAME")
     ] = None,
     max_per_category: Annotated[
         int, _filter("--max-per-category", "The most items of one category; 0 for any number.", metavar="N")
@@ -105,7 +109,9 @@ def list_options(
 
 
 def taste_options(
-    like: Annotated[list[str] | None, option("--like", "An item that they like. Repeatable.", metavar="ITEM")] = None,
+    like: Annotated[
+        list[str] | None, option("--like", "An item that they like. Repeatable.", metavar="ITEM", callback=whole_lines)
+    ] = None,
     rate: Annotated[
         list[tuple[str, float]] | None,
         option("--rate", "An item with its rating or count. Repeatable.", metavar="ITEM VALUE"),
@@ -137,7 +143,10 @@ def read_json_lines(lines: Iterable[bytes], make: Callable[..., Any]) -> Iterato
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip():
-                yield make(**json.loads(line))
+                if not isinstance(fields := json.loads(line), dict):
+                    raise TypeError("it is no object")
+                yield make(**fields)
         except (TypeError, ValueError, RecursionError) as error:
-            message = f"line {number} must be one JSON object with the fields that --help names ({error})"
+            cause = re.sub(r"^\S+\(\) ", "", str(error))  # without the name of the function that refused it
+            message = f"line {number} must be one JSON object with the fields that --help names ({cause})"
             raise typer.BadParameter(message, param_hint="--file") from None

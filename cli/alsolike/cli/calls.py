@@ -8,7 +8,7 @@ import typer
 
 from alsolike.cli import answers
 from alsolike.cli.call_options import Limit, connect, list_options, read_json_lines, taste_options, with_options
-from alsolike.cli.options import Json, option
+from alsolike.cli.options import Json, option, whole_lines
 from alsolike.cli.output import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def model(*, json: Json = False, client: "Client") -> None:
 @with_options(client=connect)
 def health(
     *,
-    with_model: Annotated[bool, option("--with-model", "Also require that it has a model.")] = False,
+    with_model: Annotated[bool, option("--with-model", "Also require a model, in any dataset.")] = False,
     json: Json = False,
     client: "Client",
 ) -> None:
@@ -205,9 +205,9 @@ def feedback(
 def delete_user(
     user: Annotated[str, typer.Argument(help="The user's id.", metavar="USER")], *, json: Json = False, client: "Client"
 ) -> None:
-    """Erase a user from live feedback and from every kept model."""
+    """Erase a user from one dataset: from its live feedback and from each of its kept models."""
     client.delete_user(user)
-    _report({}, f"Erased the user {user!r}.", json)
+    _report({}, f"Erased the user {user!r} from the dataset {client.dataset!r}.", json)
 
 
 @app.command()
@@ -219,7 +219,8 @@ def update_items(
         bool | None, option("--hide/--unhide", "Keep them out of every answer, or let them back.", show_default=False)
     ] = None,
     category: Annotated[
-        list[str] | None, option("--category", "Replace their categories. Repeatable.", metavar="NAME")
+        list[str] | None,
+        option("--category", "Replace their categories. Repeatable.", metavar="NAME", callback=whole_lines),
     ] = None,
     clear_categories: Annotated[bool, option("--clear-categories", "Leave them with no category.")] = False,
     json: Json = False,
@@ -271,6 +272,8 @@ def _event(*, time: str | None, event_id: str | None, **fields: Any) -> "Event":
     from alsolike.client import Event
 
     if time is not None:
+        if not isinstance(time, str):
+            raise TypeError('give the time as text, such as "2024-05-01T12:00:00Z"')
         moment = datetime.fromisoformat(time)
         fields["time"] = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return Event(**fields, event_id=event_id) if event_id else Event(**fields)

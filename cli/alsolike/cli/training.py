@@ -8,7 +8,7 @@ import typer
 
 from alsolike.cli.call_options import with_options
 from alsolike.cli.failures import plain_failures
-from alsolike.cli.options import DataDir, Dataset, Json, Redis, option
+from alsolike.cli.options import DataDir, Dataset, Json, Redis, option, source_of
 from alsolike.cli.output import print_json, say, warn
 from alsolike.cli.progress import show_progress
 from alsolike.cli.stores import open_dataset
@@ -43,6 +43,7 @@ def _train_once(job: "Job", redis: str | None, data_dir: Path | None, name: str,
 @app.command()
 @with_options(reading=read_options, settings=model_settings, columns=item_columns)
 def train(
+    context: typer.Context,
     files: Annotated[
         list[str] | None, typer.Argument(help="Files or globs. With none, live feedback alone.", metavar="FILE...")
     ] = None,
@@ -74,6 +75,8 @@ def train(
     from alsolike.trainer import training
     from alsolike.trainer.candidate import Job
 
+    if reuse_settings and any(source_of(context, name) != "DEFAULT" for name in ("method", "neighbors")):
+        raise typer.BadParameter("--reuse-settings takes --method and --neighbors from the live model; leave them out")
     settings = replace(settings, method=method)
     job = training.checked(
         Job(files or (), reading, settings, items, columns, engine, ray_address, reuse_settings, force)

@@ -17,6 +17,8 @@ from alsolike.v1.recommender_pb2_grpc import RecommenderServiceStub
 Arguments = ParamSpec("Arguments")
 Page = TypeVar("Page", SimilarItemsResponse, RecommendResponse)
 
+_LONGEST_TIMEOUT = 1e8  # three years; gRPC takes a much longer one, such as infinity, for a deadline that has passed
+
 
 def _prepare(describe: Callable[..., Call[Result]], client: Connection, args: Any, kwargs: Any) -> Call[Result]:
     try:
@@ -27,6 +29,7 @@ def _prepare(describe: Callable[..., Call[Result]], client: Connection, args: An
         call.timeout = client.timeout
     if not call.timeout > 0:
         raise invalid(f"the timeout must be above 0 seconds, not {call.timeout}")
+    call.timeout = min(call.timeout, _LONGEST_TIMEOUT)
     return call
 
 

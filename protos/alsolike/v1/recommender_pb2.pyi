@@ -327,7 +327,8 @@ class Like(_message.Message):
     value: _builtins.float
     """A raw count or rating, weighed as in training. Under the model's minimum
     value, the item is seen but not liked. Unset is a full like: for ratings,
-    the top of the scale. NaN, or a size above 1e15, is refused.
+    the top of the scale. A value beyond the scale is used as it is. NaN, or a
+    size above 1e15, is refused.
     """
     def __init__(
         self,

@@ -72,7 +72,10 @@ class Reading:
     async def get_model(self, message: bytes) -> bytes:
         model = self._registry.live(parse(pb.GetModelRequest, message).dataset)
         manifest, settings = model.manifest, dict(model.manifest.settings)
-        parameters = settings.pop("parameters")
+        if parameters := settings.pop("parameters"):
+            settings["param"] = ",".join(f"{name}={value}" for name, value in parameters.items())
+        if "half_life" in settings:
+            settings["half_life"] = f"{settings['half_life']}s"
         response = pb.GetModelResponse(
             model_version=model.version,
             previous_version=self._registry.previous_version(model),
@@ -82,7 +85,7 @@ class Reading:
             item_count=manifest.counts.items,
             user_count=manifest.counts.users,
             row_count=manifest.counts.rows,
-            settings={name.replace("_", "-"): str(value) for name, value in (settings | parameters).items()},
+            settings={name.replace("_", "-"): str(value) for name, value in settings.items()},
         )
         response.create_time.FromMicroseconds(int(manifest.created_at * 1e6))
         return response.SerializeToString()

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -152,9 +153,10 @@ def features(bench: Bench) -> Iterator[dict]:
         "RecordFeedback, 1 event": pb.RecordFeedbackRequest(events=events[:1]),
         "RecordFeedback, 100 users": pb.RecordFeedbackRequest(events=events),
     }
-    plain = load.rate(bench.address, bench.request)
-    for name, request in requests.items():
-        yield row(name, load.rate(bench.address, request), "Recommend, 20 likes", plain, "calls/s")
+    measures = (partial(load.rate, bench.address, request) for request in (bench.request, *requests.values()))
+    plain, *rates = _in_turns(*measures, rounds=3)
+    for name, rate in zip(requests, rates, strict=True):
+        yield row(name, rate, "Recommend, 20 likes", plain, "calls/s")
 
 
 def clients(bench: Bench) -> Iterator[dict]:

@@ -1,5 +1,6 @@
 import os
 import secrets
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -29,6 +30,10 @@ def two_nodes():
             start_node(cluster)
             with connected(cluster.address, None):
                 yield cluster
+        except Exception as error:  # Ray's own message gives no cause, and its logs go with the folder
+            for log in Path(folder).glob("ray/session_2*/logs/raylet*"):
+                error.add_note(f"{log.name}: {log.read_text()[-2000:]}")
+            raise
         finally:
             cluster.shutdown()
 

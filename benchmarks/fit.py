@@ -44,6 +44,7 @@ def run(scale: float = 1.0) -> list[dict]:
         inputs[f"{shape}, play counts"] = partial(log_plays, shape, scale)
     if GOWALLA.exists():
         inputs["Gowalla"] = partial(read_matrix, GOWALLA)
+    measure("cosine", partial(shapes.likes, "music", 0.01), 1)  # compiled here, so that the compiler is in no peak
     rows = [row for name, load in inputs.items() for row in _against_peers(name, load)]
     rows += _against_cosine(partial(shapes.ratings, "movies", scale))
     if MOVIELENS.exists():

@@ -1,8 +1,9 @@
 """A set of items, weighted and laid out for multiplying."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alsolike.jit import Float64s, Int32s, Int64s, compiled
 from alsolike.trainer.data import Matrix
@@ -45,7 +46,7 @@ def prepare_block(
     units, lengths = weigh_columns(item_offsets, item_entries, population, settings)
 
     user_entries = np.empty(len(item_entries) + 2 * LANES, np.int64)  # reads overshoot
-    cursors = np.empty((len(part.offsets) - 1, 2), np.int64)
+    cursors = np.empty((len(part.offsets) - 1, 2), np.int32 if len(user_entries) < 2**31 else np.int64)
 
     def turn_back(band: int, start: int, stop: int) -> None:
         cursors[start:stop, 0] = cursors[start:stop, 1] = part.offsets[start:stop]
@@ -98,7 +99,7 @@ def _factors(counts: Int64s, units: Float64s, lengths: Float64s, settings: Setti
 
 
 @compiled
-def _by_user(starts: Int64s, stops: Int64s, item_entries: Int32s, cursors: Int64s, user_entries: Int64s) -> None:
+def _by_user(starts: Int64s, stops: Int64s, item_entries: Int32s, cursors: NDArray[Any], user_entries: Int64s) -> None:
     """Move the weights to their users. Taking the items in order of rank leaves each user's entries sorted."""
     last = len(item_entries) - 1
     for rank in range(len(starts)):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,15 @@ from alsolike.jit import Int32s, Int64s, compiled
 from alsolike.ranking.lists import Lists
 from alsolike.trainer.data import Matrix, Neighbors
 from alsolike.trainer.errors import TrainingError
+from alsolike.trainer.memory import release_freed_memory
 from alsolike.trainer.progress import Progress, silent
 from alsolike.trainer.settings import Settings
 from alsolike.trainer.similarity.blocks import Block, forget_sources, prepare_block, score_scale
-from alsolike.trainer.similarity.instructions import LANES
-from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, UNBOUNDED_METHODS, resolve
+from alsolike.trainer.similarity.methods import METHODS, UNBOUNDED_METHODS, resolve
 from alsolike.trainer.similarity.pairs import TOTAL_STEPS, Rules
 from alsolike.trainer.similarity.selection import ITEM_BITS, WORST, make_key, new_pools, with_slack, write_lists
 from alsolike.trainer.similarity.transposition import cut_into_bands, offsets_of
-from alsolike.trainer.similarity.traversal import Scratch, find_neighbors, measure_work
+from alsolike.trainer.similarity.traversal import Scratch, find_neighbors, measure_work, new_scratch
 from alsolike.trainer.similarity.weights import describe_population, user_extents, user_sums
 from alsolike.trainer.threads import Chunk, balanced_chunks, run_chunks, thread_count
 
@@ -76,32 +77,33 @@ def multiply(
     lists = _new_lists(room, source.columns)
     head = min(int(np.count_nonzero(work >= HEAD_WORK * k)), source.eligible) if rules.same_block else 0
     pools, totals = new_pools(head, k, rules.worst_key), np.zeros(len(work), np.int64)
-    scratches: dict[int, Scratch] = {}
+    costs = work + KEY_WORK * room
 
-    def find(worker: int, start: int, stop: int) -> None:
-        if worker not in scratches:
-            scratches[worker] = _new_scratch(len(others.numbers), head, rules)
-        for first, end, batch in _batches(found, start, stop, with_slack(k)):
-            find_neighbors(source, others, rules, first, end, work, pools, scratches[worker], batch, totals)
-            tail = min(max(first, head), end)
-            write_lists(batch[tail - first :], source.columns[tail:end], room[tail:end], lists, scale)
+    def find_between(first: int, end: int) -> None:
+        scratches: dict[int, Scratch] = {}
+
+        def find(worker: int, start: int, stop: int) -> None:
+            if worker not in scratches:
+                scratches[worker] = new_scratch(len(others.numbers), int(work[first:end].max()), head, rules)
+            for low, high, batch in _batches(found, start, stop, with_slack(k)):
+                find_neighbors(source, others, rules, low, high, work, pools, scratches[worker], batch, totals)
+                tail = min(max(low, head), high)
+                write_lists(batch[tail - low :], source.columns[tail:high], room[tail:high], lists, scale)
+
+        before, share = (costs[part].sum() / max(costs.sum(), 1) for part in (slice(first), slice(first, end)))
+        chunks = [(first + start, first + stop) for start, stop in _chunks(costs[first:end], threads)]
+        run_chunks(find, chunks, threads, lambda _, done: progress(STAGE, float(before + share * (done or 0))))
+        for scratch in scratches.values():
+            totals[:head] += scratch.head_totals
 
     def drain(worker: int, start: int, stop: int) -> None:
         write_lists(pools.keys[start:stop], source.columns[start:stop], room[start:stop], lists, scale)
 
-    costs = work + KEY_WORK * room
-
-    def find_between(first: int, end: int) -> None:
-        before, share = (costs[part].sum() / max(costs.sum(), 1) for part in (slice(first), slice(first, end)))
-        chunks = [(first + start, first + stop) for start, stop in _chunks(costs[first:end], threads)]
-        run_chunks(find, chunks, threads, lambda _, done: progress(STAGE, float(before + share * (done or 0))))
-
-    find_between(0, head)
-    if consume:
-        forget_sources(source, head)
-    find_between(head, len(work))
-    while scratches:
-        totals[:head] += scratches.popitem()[1].head_totals
+    for first, end in pairwise(_stages(room, head, len(source.item_entries))):
+        if consume and first:
+            forget_sources(source, first)
+            release_freed_memory()
+        find_between(first, end)
     run_chunks(drain, _chunks(KEY_WORK * room[:head], threads), threads)
     by_column = np.empty_like(totals)
     by_column[source.columns] = totals
@@ -161,6 +163,13 @@ def _rules(settings: Settings, k: int, scale: float, same_block: bool) -> Rules:
     )
 
 
+def _stages(room: Int64s, head: int, entries: int) -> list[int]:
+    """The ranks at which finished sources are freed: before they and the lists so far make a peak, and near the end."""
+    filled = offsets_of(room)
+    turns = np.searchsorted(filled, [(filled[-1] - entries) * 3 // 4, filled[-1] * 7 // 8])
+    return sorted({0, *np.maximum(turns, head).tolist(), len(room)})
+
+
 def _chunks(costs: Int64s, threads: int | None) -> list[Chunk]:
     total = int(costs.sum())
     # Small jobs get smaller chunks, so that the threads finish together.
@@ -189,19 +198,6 @@ def _new_lists(room: Int64s, items: Int32s) -> Lists:
     starts = np.empty(len(room), np.int64)
     starts[items] = offsets[:-1]
     return Lists(starts, np.zeros(len(room), np.int32), np.zeros(size, np.int32), np.zeros(size, np.float32))
-
-
-def _new_scratch(item_count: int, head: int, rules: Rules) -> Scratch:
-    counting = rules.shrinkage or rules.min_overlap > 1 or METHODS[rules.method] in RATING_METHODS
-    size = (item_count + 2 * rules.neighbors) // LANES * LANES + 5 * LANES
-    memory = np.zeros((5 + (LANES if counting else 1)) * size + LANES, np.int64)  # in one piece, to get huge pages
-    rows = memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - LANES].reshape(-1, size)  # on cache lines
-    sums = rows[5:].reshape(size, LANES) if counting else rows[5]
-    keys, values, factors, shares, spare = rows[:5]
-    floats = values.view(np.float64), factors.view(np.float64)
-    # Narrow slots send a source with over 2^16 candidates through every rank, which is too slow in a huge catalogue.
-    slots = np.empty(item_count, np.uint16 if item_count <= 2**20 else np.uint32)
-    return Scratch(sums, np.zeros(head, np.int64), slots, keys, *floats, shares, spare)
 
 
 @compiled

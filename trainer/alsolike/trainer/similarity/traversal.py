@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from alsolike.jit import Float64s, Int32s, Int64s, compiled, inlined
 from alsolike.trainer.similarity.blocks import Block
 from alsolike.trainer.similarity.instructions import LANES, add_moments, copy_lanes, fill_lanes, prefetch, uncounted
-from alsolike.trainer.similarity.methods import WALK
+from alsolike.trainer.similarity.methods import METHODS, RATING_METHODS, WALK
 from alsolike.trainer.similarity.pairs import Rules, collect, make_keys, snapped
 from alsolike.trainer.similarity.selection import (
     BY_KEY,
@@ -43,6 +43,26 @@ class Scratch(NamedTuple):
     factors: Float64s
     shares: Int64s
     spare: Int64s
+
+
+def new_scratch(item_count: int, most_work: int, head: int, rules: Rules) -> Scratch:
+    """For sources with up to `most_work`."""
+    # Narrow slots send a source with over 2^16 candidates through every rank, which is too slow in a huge catalogue.
+    slots = np.empty(item_count, np.uint16 if item_count <= 2**20 else np.uint32)
+    candidates = item_count if _is_dense(most_work, item_count, slots) else max(most_work, head)
+    counting = rules.shrinkage or rules.min_overlap > 1 or METHODS[rules.method] in RATING_METHODS
+    size = (candidates + 2 * rules.neighbors) // LANES * LANES + 5 * LANES
+    memory = np.zeros((5 + (LANES if counting else 1)) * size + LANES, np.int64)  # in one piece, to get huge pages
+    rows = memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - LANES].reshape(-1, size)  # on cache lines
+    sums = rows[5:].reshape(size, LANES) if counting else rows[5]
+    keys, values, factors, shares, spare = rows[:5]
+    floats = values.view(np.float64), factors.view(np.float64)
+    return Scratch(sums, np.zeros(head, np.int64), slots, keys, *floats, shares, spare)
+
+
+@inlined
+def _is_dense(work: int, ranks: int, slots: NDArray[Any]) -> bool:
+    return work > min(ranks // DENSE_SHARE, 1 << 8 * slots.itemsize)
 
 
 @compiled
@@ -79,7 +99,7 @@ def find_neighbors(
     head, k = len(pools.sizes), rules.neighbors
     for rank in range(start, stop):
         count = rank if rank < head else len(target.numbers)
-        dense = work[rank] > min(count // DENSE_SHARE, 1 << 8 * slots.itemsize)
+        dense = _is_dense(work[rank], count, slots)
         if dense:
             _sum_by_rank(source, target, rank, rank < head, sums)
             for n in range(count):

@@ -139,7 +139,8 @@ def training_time() -> Iterator[dict]:
                 lambda matrix=user_items: AlternatingLeastSquares(128, iterations=15).fit(matrix, False), 2
             )
         yield row(f"fit learned, {name}", learned, "implicit's ALS", als, "s", 1)
-        yield row(f"fit auto, {name}", result(name, "auto")[0].fit_seconds, "12 fits of learned", 12 * learned, "s", 1)
+        auto = best_seconds(lambda split=split: build_model(split.training, Settings("auto")), 2)
+        yield row(f"fit auto, {name}", auto, "12 fits of learned", 12 * learned, "s", 1)
 
 
 def evaluation_time() -> Iterator[dict]:

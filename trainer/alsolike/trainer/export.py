@@ -1,6 +1,7 @@
 """Writes the live lists to a file."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,9 +18,10 @@ from alsolike.store.manifest import Manifest, read_manifest
 from alsolike.store.pointer import live_version
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.progress import Progress, silent
-from alsolike.trainer.threads import balanced_chunks
+from alsolike.trainer.threads import balanced_chunks, in_order
 
 _BATCH_MEMBERS = 200_000
+_READERS = 2  # so that Redis works on the next batch while one is written
 _SCHEMA = pa.schema(
     {"item_id": pa.large_string(), "rank": pa.int32(), "similar_item_id": pa.large_string(), "score": pa.float32()}
 )
@@ -38,8 +40,8 @@ def _tables(
     if for_spreadsheet:
         names = pc.replace_substring_regex(names, _FORMULA, r"'\1")
     offsets = np.append(0, np.cumsum(lengths))
-    for start, stop in balanced_chunks(offsets, int(offsets[-1]) // _BATCH_MEMBERS):
-        progress("exporting", start / ids.size)
+
+    def read(start: int, stop: int) -> pa.Table:
         items = np.arange(start, stop)
         stored = read_lists(
             dataset, manifest.version, kind, ids.take(items).encoded(), lengths[items], manifest.scales[kind]
@@ -47,7 +49,13 @@ def _tables(
         sources = np.repeat(items, lengths[items])
         ranks = (np.arange(offsets[start], offsets[stop]) - offsets[sources] + 1).astype(np.int32)
         neighbors = find_all(vocabulary, stored.data, stored.starts, stored.ends)
-        yield pa.table([names.take(sources), ranks, names.take(neighbors), stored.scores], schema=_SCHEMA)
+        return pa.table([names.take(sources), ranks, names.take(neighbors), stored.scores], schema=_SCHEMA)
+
+    with ThreadPoolExecutor(_READERS) as readers:
+        chunks = balanced_chunks(offsets, int(offsets[-1]) // _BATCH_MEMBERS)
+        for number, batch in enumerate(in_order((readers.submit(read, *chunk) for chunk in chunks), _READERS)):
+            progress("exporting", number / len(chunks))
+            yield batch
 
 
 def export(dataset: Dataset, path: Path, recommend: bool = False, progress: Progress = silent) -> tuple[str, int]:

@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from alsolike.trainer.progress import Progress, silent
 
 Chunk = tuple[int, int]
+Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -63,3 +65,14 @@ def run_chunks(
         for other in others:
             other.result()
     progress(stage, 1.0)
+
+
+def in_order(submissions: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
+    """The results of tasks that are submitted as they are iterated over, with only `ahead` waiting in memory."""
+    running = deque[Future[Result]]()
+    for future in submissions:
+        running.append(future)
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

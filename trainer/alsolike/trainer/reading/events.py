@@ -1,8 +1,7 @@
 """Reads all of the input in this process, on threads."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from alsolike.trainer.reading.report import ReadReport
 from alsolike.trainer.reading.tables import Findings, Piece
 from alsolike.trainer.reading.times import NO_TIME
 from alsolike.trainer.reading.typed import Frame
+from alsolike.trainer.threads import in_order
 
 if TYPE_CHECKING:
     import pandas
@@ -103,14 +103,8 @@ def _numbered_batches(
         columns = number_batch(batch, numberings["user"], numberings["item"], optional)
         return _Numbered(source, piece.done, columns, batch.findings)
 
-    running: deque[Future[_Numbered]] = deque()
-    for source, plan in enumerate(plans):
-        for piece in plan.table.pieces(plan.columns()):
-            running.append(pool.submit(number, source, piece))
-            if len(running) > ahead:
-                yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+    pieces = ((source, piece) for source, plan in enumerate(plans) for piece in plan.table.pieces(plan.columns()))
+    return in_order((pool.submit(number, *piece) for piece in pieces), ahead)
 
 
 def _renumber(numbers: Int32s, numbering: Numbering, without_suffix: bool) -> Texts:

@@ -24,7 +24,7 @@ from alsolike.trainer.similarity.transposition import offsets_of
 from alsolike.trainer.similarity.weights import Extents, Population, describe_population, user_extents, user_sums
 
 # Every block walks through every other, so more blocks cost more work in all. Their number grows as a square root.
-PAIR_BYTES = 140_000_000  # the matrix and the lists together, over the number of pairs of blocks
+PAIR_BYTES = 100_000_000  # the matrix and the lists together, over the number of pairs of blocks
 
 
 class Sharded(NamedTuple):

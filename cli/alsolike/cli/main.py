@@ -1,7 +1,9 @@
 """The `alsolike` command. Each subcommand imports what it needs when it runs, so that all of them start quickly."""
 
+import atexit
 import gc
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -33,13 +35,22 @@ def _about(
     """
 
 
+def _leave_at_once() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
+
+
 def main() -> None:
-    # Loading Numba makes a great many lasting objects. Searching them for garbage, on the way in and again on the
-    # way out, would take a quarter of a small run.
+    # Loading Numba makes a great many lasting objects. Searching them for garbage, and freeing them one by one at the
+    # end, would take a third of a small run.
     gc.set_threshold(500_000)
+    atexit.register(_leave_at_once)  # now, so that it comes after every library's own clean-up
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses them, and they spin once NumPy loads
     try:
         with plain_failures():
             app(prog_name="alsolike")
-    finally:
-        gc.freeze()
+    except BaseException as ending:
+        if not isinstance(ending, SystemExit) or ending.code:
+            atexit.unregister(_leave_at_once)
+        raise

@@ -52,9 +52,9 @@ def against_script(scale: float, folder: Path, redis: RedisServer) -> list[dict]
 def small_file(scale: float, folder: Path, redis: RedisServer) -> list[dict]:
     if not LASTFM.exists():
         return []
-    # In turns, so that drift in the machine's speed falls on all alike.
-    turns = [[_ours(LASTFM, redis), *((_script(LASTFM, redis, peer), peer) for peer in peers.PEERS)] for _ in range(7)]
-    ours, (theirs, peer) = min(turn[0] for turn in turns), min(rival for turn in turns for rival in turn[1:])
+    # In turns, so that both sides get as many tries and the same drift in the machine's speed.
+    turns = [(_ours(LASTFM, redis), _script(LASTFM, redis, peer), peer) for _ in range(7) for peer in peers.PEERS]
+    ours, (theirs, peer) = min(turn[0] for turn in turns), min(turn[1:] for turn in turns)
     embedded = min(process_cost(*TRAIN, LASTFM, "--data-dir", folder / f"small-{n}") for n in range(5))
     bare, helping = (
         min(process_cost(*command) for _ in range(5)) for command in ([sys.executable, "-c", ""], [*ALSOLIKE, "--help"])

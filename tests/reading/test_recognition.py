@@ -188,7 +188,19 @@ def test_a_spare_column_is_not_taken_for_ids(refusal, read, content, role):
     assert read(content, user_column="1", item_column="2")
 
 
-@pytest.mark.parametrize("header", ["user,hotel", "user_id,hotelId", "name,movie", "student_id,course_id"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "user,hotel",
+        "user_id,hotelId",
+        "name,movie",
+        "student_id,course_id",
+        "userid,jobid",
+        "user_id,playlist_id",
+        "user_id,profile_id",
+        "customer_id,part_number",
+    ],
+)
 def test_a_spare_column_of_ids(read, header):
     assert read(f"{header}\na,x\na,y\nb,x\n") == [("a", "x"), ("a", "y"), ("b", "x")]
 
@@ -239,6 +251,8 @@ def test_lists_under_a_plural_name_or_inside_baskets(refusal):
         ["Matrix, The (1999)", "Mummy, The (1999)", "Good, the Bad and the Ugly, The (1966)"],
         ["John, Elton", "Lennon, John", "Bush, Kate", "Cave, Nick", "Mitchell, Joni"],
         ["shirt|S", "shirt|M", "hat|S"],
+        ["1|4", "4|1", "2|1"],
+        ["HAT,14", "HAT,27", "CAP,14"],
         ["[unknown]", "[spunge]"],
         ["10,000 Maniacs", "abba"],
         ["978 0 14", "978 1 85"],
@@ -246,3 +260,19 @@ def test_lists_under_a_plural_name_or_inside_baskets(refusal):
 )
 def test_ids_with_punctuation_are_no_lists(read, cells):
     assert [item for _, item in read(one_row_a_user(cells))] == cells
+
+
+def test_names_that_share_parts_are_no_lists_where_users_have_several_rows(read):
+    cells = ["Calvin Harris, Rihanna", "Rihanna", "Spokane, Washington", "Washington, DC"]
+    assert read("user\titem\n" + "".join(f"a\t{cell}\n" for cell in cells)) == [("a", cell) for cell in cells]
+
+
+def test_a_spare_column_of_text_is_the_item_even_if_no_user_repeats_early(read):
+    assert read("user_id,restaurant\n1,Noma\n2,Maido\n") == [("1", "Noma"), ("2", "Maido")]
+
+
+@pytest.mark.parametrize(("name", "cells"), [("profile", "retail trade"), ("guest", "1 0"), ("member", "true false")])
+def test_a_flag_or_segment_is_not_the_user(read, name, cells):
+    first, second = cells.split()
+    content = f"order_id,{name},product_id,quantity\n7,{first},x,2\n8,{second},y,3\n"
+    assert read(content) == [("7", "x", 2), ("8", "y", 3)]

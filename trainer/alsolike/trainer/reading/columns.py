@@ -69,7 +69,9 @@ def add_named(table: Table, roles: Roles, role: str) -> None:
     """Give the role to the free column that has one of its usual names, if there is one."""
     header = [
         name
-        if column not in roles.values() and (role != "value" or names.fits_value(name, table.sample[column]))
+        if column not in roles.values()
+        and (role != "value" or names.fits_value(name, table.sample[column]))
+        and (role != "user" or names.fits_user(table.sample[column]))
         else ""
         for column, name in enumerate(table.header or [])
     ]
@@ -129,7 +131,7 @@ def _unnamed_id(table: Table, roles: Roles, role: str) -> int:
     free, other = free_columns(table, roles), roles.get("item" if role == "user" else "user")
     if len(free) != 1 or other is None:
         ask_for(table, role, otherwise=", or --layout wide if each item has a column")
-    if not names.fits_id(table.header[free[0]], table.sample[free[0]], table.sample[other]):
+    if not names.fits_id(role, table.header[free[0]], table.sample[free[0]], table.sample[other]):
         ask_for(table, role, otherwise=f", as nothing shows that {table.label(free[0])} holds {role}s")
     return free[0]
 

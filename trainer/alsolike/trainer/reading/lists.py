@@ -19,10 +19,12 @@ def first_list(cells: Sequence[str], one_per_user: bool, is_plural: bool = False
         # A list's entries turn up in any place, whereas the parts of a name or a compound key keep theirs.
         moving = {parts[0] for parts in split.values()} & {part for parts in several.values() for part in parts[1:]}
         mixed = [cell for cell, parts in several.items() if any(moving.intersection(parts))]
-        if 2 * len(mixed) > len(several) and (len(mixed) > 1 or len(distinct) <= 5):
-            return mixed[0]
         is_prose = any(f"{mark} " in cell for cell in several)
-        is_key = mark != "," and len(set(map(len, split.values()))) == 1
+        is_numbered = all(parts[-1].isdigit() > parts[0].isdigit() for parts in split.values())
+        is_key = (mark != "," or is_numbered) and len(set(map(len, split.values()))) == 1
+        may_be_lists = not is_key and (one_per_user or not is_prose)
+        if may_be_lists and 2 * len(mixed) > len(several) and (len(mixed) > 1 or len(distinct) <= 5):
+            return mixed[0]
         if one_per_user and 2 * len(several) > len(distinct) and (is_plural or not (is_prose or is_key)):
             return next(iter(several))
     return None

@@ -15,12 +15,13 @@ _COUNTS = (
 _EVENTS = "event|order|invoice|purchase|transaction|review|rating|rated|play|played|listened|viewed|click|created"
 
 # For each role, tiers of patterns: a later tier counts only where no earlier one matches.
-_CUSTOMERS = "customer|cust|visitor|member|listener|reviewer|reader|viewer|buyer|shopper|person|critic|profile"
+_CUSTOMERS = "customer|cust|visitor|member|listener|reviewer|reader|viewer|buyer|shopper|person|critic"
 _SESSIONS = "session|basket|cart|order|invoice|transaction|receipt|playlist"
 _WARES = "product|sku|asin|stock(?=code)|article"
 _WORKS = f"{_WARES}|artist|band|track|song|album|movie|film|anime|video|book|isbn|game|business|venue|recipe"
 # Without "id" after them, these as often describe an event as name its user or item.
-_WEAK_USERS = "client|account|player|subscriber|household|guest|patron|learner"
+_WEAK_USERS = "client|account|player"
+_ONLY_WITH_ID = "profile(?=name|u*id)|(?:subscriber|household|guest|patron|learner)(?=u*id)"
 _WEAK_ITEMS = "app|place|post|course|content|page|show|title"
 _THINGS = f"{_WORKS}|app|place|post|course|content|page|show"
 _SUFFIX = f"(?:{_ID}|name|title|)"
@@ -35,7 +36,7 @@ _FLAGS = "like|liked|click|clicked|purchased|bought|watched|viewed|favou?rited?|
 _TIERS = {
     "user": [
         f"(user){_SUFFIX}",
-        f"(uid|{_CUSTOMERS}|(?:{_WEAK_USERS})(?={_ID})){_SUFFIX}",
+        f"(uid|{_CUSTOMERS}|{_ONLY_WITH_ID}|(?:{_WEAK_USERS})(?={_ID})){_SUFFIX}",
         f"({_WEAK_USERS}|(?:user|{_CUSTOMERS})(?=s$))(?:name|title|s|)",
         f"({_SESSIONS})(?:{_SUFFIX}|s)",
     ],
@@ -107,17 +108,27 @@ def rivals(role: str, chosen: str, other: str) -> bool:
     return bool(re.fullmatch(f"item{_ID}?", _plain(chosen)) and re.fullmatch(f"({_WARES}){_ID}?", _plain(other)))
 
 
-def fits_id(name: str, cells: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether a column without a usual name holds users or items, given the other of the two.
+def fits_id(role: str, name: str, cells: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether a column without a usual name holds the role's ids, given those of the other role.
 
     A name such as `hotel_id` says so. Else it must vary for one of the `others`, which an age or a country does not.
     """
-    if any(_fit(role, name) for role in ("user", "item", "value", "time", "event")):
+    plain = _plain(name)
+    is_occasion = re.fullmatch(f"({_EVENTS}|session|basket|cart|receipt|row){_SUFFIX}", plain)
+    if is_occasion or any(_fit(other, name) for other in ("item", "value", "time", "event")):
         return False
-    if _has_word(name, "id|uuid"):
-        return _plain(name) != "id" or not is_unique(cells)  # a plain id may number the rows
+    if _has_word(name, "id|uuid") or (plain.endswith("id") and not holds_flags(cells)):
+        return plain != "id" or not is_unique(cells)  # a plain id may number the rows
     varies = len(set(zip(others, cells, strict=True))) > len(set(others))
-    return varies and not holds_numbers(cells) and not holds_times(cells)
+    # A log in order of time may repeat no user so soon. Items that never vary for a user give no neighbours, and
+    # `train` refuses that.
+    may_vary = varies or (role == "item" and is_unique(others))
+    return may_vary and (is_identifier(name) or not (holds_numbers(cells) or holds_times(cells)))
+
+
+def fits_user(cells: Sequence[str]) -> bool:
+    """A column such as `member` may only say yes or no."""
+    return not (filled(cells) and all(re.fullmatch(r"(?i)true|false|yes|no", cell) for cell in filled(cells)))
 
 
 def fits_value(name: str, cells: Sequence[str]) -> bool:

@@ -75,7 +75,7 @@ def forget_sources(block: Block, count: int) -> None:
     """Free the entries that only the first `count` ranks need as sources. The popular items hold most of them."""
     entries, offsets, dropped = block.item_entries, block.item_offsets, int(block.item_offsets[count])
     kept = len(entries) - dropped
-    entries[:kept] = entries[dropped:]
+    entries.ravel()[: 2 * kept] = entries.ravel()[2 * dropped :]  # in two dimensions, NumPy would make a copy first
     entries.resize((kept, 2), refcheck=False)  # in place, since the callers hold the block too
     np.maximum(offsets - dropped, 0, out=offsets)
 

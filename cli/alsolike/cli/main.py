@@ -3,7 +3,7 @@
 import atexit
 import gc
 import os
-import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -36,9 +36,9 @@ def _about(
 
 
 def _leave_at_once() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)
+    with suppress(OSError):  # Python's own exit then reports it
+        print(end="", flush=True)
+        os._exit(0)
 
 
 def main() -> None:

@@ -166,8 +166,9 @@ def test_a_stopped_server_is_one_line(scripted):
 
 
 def test_a_retrain_keeps_the_catalogue_until_told_otherwise(command, trained):
+    trained.train({"u": "ACD"})  # B is away for one run
     summary = trained.train(F | {"u6": "AZ"})
-    assert "Catalogue: 3 items keep the live model's titles and categories" in summary.describe()
+    assert "Catalogue: 3 items are described by the one kept from the live model" in summary.describe()
     assert trained.similar("A").items[0].title == "Blue Train"
     assert listed(command("similar A --json --exclude-category jazz --exclude-category rock")) == ["Z", "D"]
     assert trained.train(F, items="none").catalogue is None

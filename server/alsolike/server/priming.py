@@ -33,6 +33,7 @@ def prime(backend: Backend) -> None:
         {"similar": 1},
         HistoryLayout(1, False, False, 1),
         0,
+        0,
     )
     model = Model(Dataset(backend.redis, "default"), manifest, table, backend, ListCache(8), np.zeros(4, np.int64))
     request = pb.RecommendRequest(filter=pb.Filter(allow_list=pb.AllowList()))

@@ -1,9 +1,12 @@
 """A version's items, in ascending order of id: which exist, and what the server must know of each without a lookup."""
 
 import io
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alsolike.jit import Bytes, Float32s, Int32s, Int64s
 from alsolike.store.errors import DataLossError
@@ -18,6 +21,8 @@ FlatTexts = tuple[Int64s, Bytes]
 
 @dataclass(frozen=True)
 class ItemTable:
+    """Stored in the order of its fields."""
+
     id_offsets: Int64s
     id_bytes: Bytes
     title_offsets: Int64s
@@ -35,12 +40,16 @@ class ItemTable:
         return self.similar_lengths if kind == "similar" else self.recommend_lengths
 
 
-def encode_item_table(table: ItemTable) -> list[bytes]:
-    """The table as an .npz archive, cut into parts that Redis can send without a pause."""
+def encode_arrays(arrays: Iterable[NDArray[Any]]) -> list[bytes]:
+    """An .npz archive, cut into parts that Redis can send without a pause."""
     archive = io.BytesIO()
-    np.savez(archive, **vars(table))
+    np.savez(archive, *arrays)
     data = archive.getvalue()
     return [data[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
+
+
+def encode_item_table(table: ItemTable) -> list[bytes]:
+    return encode_arrays(vars(table).values())
 
 
 def write_item_table(dataset: Dataset, version: str, parts: list[bytes]) -> list[bytes]:
@@ -52,12 +61,22 @@ def write_item_table(dataset: Dataset, version: str, parts: list[bytes]) -> list
 
 
 def read_item_table(dataset: Dataset, manifest: Manifest) -> ItemTable:
+    return ItemTable(*_read_arrays(dataset, manifest.version, range(manifest.item_table_parts)))
+
+
+def read_catalogue_arrays(dataset: Dataset, manifest: Manifest) -> list[NDArray[Any]]:
+    """The whole catalogue, with the items that this version lacks. Only the next training run reads it."""
+    first, count = manifest.item_table_parts, manifest.catalogue_parts
+    return _read_arrays(dataset, manifest.version, range(first, first + count)) if count else []
+
+
+def _read_arrays(dataset: Dataset, version: str, parts: range) -> list[NDArray[Any]]:
     archive = io.BytesIO()
-    for number in range(manifest.item_table_parts):
-        (part,) = dataset.redis.run([("GET", dataset.item_table(manifest.version, number))])
+    for number in parts:
+        (part,) = dataset.redis.run([("GET", dataset.item_table(version, number))])
         if part is None:
-            raise DataLossError(f"the items of model {manifest.version} are gone from Redis; train again or roll back")
+            raise DataLossError(f"the items of model {version} are gone from Redis; train again or roll back")
         archive.write(part)
     archive.seek(0)
     with np.load(archive, allow_pickle=False) as arrays:
-        return ItemTable(**{field.name: arrays[field.name] for field in fields(ItemTable)})
+        return list(arrays.values())

@@ -39,6 +39,7 @@ class Manifest:
     scales: dict[str, float]  # for each kind of list, what a stored score is divided by
     histories: HistoryLayout
     item_table_parts: int
+    catalogue_parts: int  # these follow the item table's
     format: int = FORMAT
 
 

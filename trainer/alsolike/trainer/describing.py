@@ -1,6 +1,7 @@
-"""Builds the two records that describe a version: its item table and its manifest."""
+"""Builds the records that describe a version: its item table, its catalogue and its manifest."""
 
 import time
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from alsolike.ranking.texts import UNKNOWN, Texts, Vocabulary, take_spans
 from alsolike.ranking.weighting import Weighting
 from alsolike.store.errors import DataLossError
-from alsolike.store.item_table import ItemTable, read_item_table
+from alsolike.store.item_table import ItemTable, encode_arrays, read_catalogue_arrays
 from alsolike.store.keys import Dataset
 from alsolike.store.manifest import Counts, Manifest, read_manifest
 from alsolike.trainer.candidate import Candidate
@@ -19,21 +20,18 @@ from alsolike.trainer.settings import Settings
 NO_CATALOGUE = Catalogue(Texts.of([]), Texts.of([]), np.zeros(1, np.int64), np.empty(0, np.int32), Texts.of([]))
 
 
+def encode_catalogue(catalogue: Catalogue) -> list[bytes]:
+    texts = *catalogue.item_ids, *catalogue.titles, *catalogue.category_names
+    return encode_arrays([*texts, catalogue.category_offsets, catalogue.categories]) if catalogue.item_ids.size else []
+
+
 def catalogue_of(dataset: Dataset, version: str) -> Catalogue:
-    """The titles and categories that a stored version holds. One that has lost them must not block its own cure."""
-    try:
-        table = read_item_table(dataset, read_manifest(dataset, version))
-    except DataLossError:
-        return NO_CATALOGUE
-    if not (len(table.title_bytes) or len(table.categories)):
-        return NO_CATALOGUE
-    return Catalogue(
-        Texts(table.id_offsets, table.id_bytes),
-        Texts(table.title_offsets, table.title_bytes),
-        table.category_offsets,
-        table.categories,
-        Texts(table.category_name_offsets, table.category_name_bytes),
-    )
+    """The catalogue that a version was trained with. One that has lost it must not block its own cure."""
+    with suppress(DataLossError):
+        if arrays := read_catalogue_arrays(dataset, read_manifest(dataset, version)):
+            item_ids, titles, names = (Texts(arrays[n], arrays[n + 1]) for n in (0, 2, 4))
+            return Catalogue(item_ids, titles, arrays[6], arrays[7], names)
+    return NO_CATALOGUE
 
 
 def item_table_of(candidate: Candidate, catalogue: Catalogue) -> ItemTable:
@@ -62,7 +60,9 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     }
 
 
-def manifest_of(candidate: Candidate, version: str, item_table_parts: int, tuned: bool) -> Manifest:
+def manifest_of(
+    candidate: Candidate, version: str, item_table_parts: int, catalogue_parts: int, tuned: bool
+) -> Manifest:
     covered = int(np.count_nonzero(candidate.shapes["similar"].lengths))
     file_rows = candidate.reading.rows_used if candidate.reading else 0
     weighting = candidate.weighting._asdict().items()
@@ -77,4 +77,5 @@ def manifest_of(candidate: Candidate, version: str, item_table_parts: int, tuned
         scales={kind: float(shape.scale) for kind, shape in candidate.shapes.items()},
         histories=candidate.history_layout,
         item_table_parts=item_table_parts,
+        catalogue_parts=catalogue_parts,
     )

@@ -62,7 +62,7 @@ class Summary:
             yield f"Values under {self.min_value:g} are seen, not liked"
         yield from self._describe_support()
         if self.catalogue and self.catalogue.kept:
-            yield f"Catalogue: {self.catalogue.matched:,} items keep the live model's titles and categories"
+            yield f"Catalogue: {self.catalogue.matched:,} items are described by the one kept from the live model"
         elif self.catalogue:
             yield f"Catalogue: {self.catalogue.items:,} items, {self.catalogue.matched:,} of them in the model"
             yield from (f"{count:,} left out of it: {reason}" for reason, count in self.catalogue.left_out.items())

@@ -17,7 +17,7 @@ from alsolike.store.manifest import Manifest, read_manifest
 from alsolike.trainer import guard, local_engine, model
 from alsolike.trainer.candidate import Candidate, Job
 from alsolike.trainer.data import Catalogue
-from alsolike.trainer.describing import NO_CATALOGUE, catalogue_of, item_table_of, manifest_of
+from alsolike.trainer.describing import NO_CATALOGUE, catalogue_of, encode_catalogue, item_table_of, manifest_of
 from alsolike.trainer.errors import TrainingError
 from alsolike.trainer.live import Live, read_live
 from alsolike.trainer.progress import Progress, silent
@@ -87,9 +87,9 @@ def _prepare(
             f"{file} describes none of the model's items (ids are like {examples}); set --items-id-column"
         )
     report = CatalogueReport(catalogue.item_ids.size, described, left_out, kept=not file) if described else None
-    parts = encode_item_table(table)
-    manifest = manifest_of(candidate, pointer.new_version(), len(parts), tuned=job.settings.method == "auto")
-    return candidate, manifest, parts, report
+    parts, more = encode_item_table(table), encode_catalogue(catalogue)
+    manifest = manifest_of(candidate, pointer.new_version(), len(parts), len(more), job.settings.method == "auto")
+    return candidate, manifest, parts + more, report
 
 
 def dry_run(job: Job, progress: Progress = silent) -> Summary:

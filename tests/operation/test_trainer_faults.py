@@ -137,19 +137,21 @@ def test_a_redis_that_may_evict_is_refused(durable_redis, served_here):
     assert durable_redis.client.dbsize() == 0
 
 
+@pytest.fixture
 def as_in_a_terminal():
-    """A group of its own that Ctrl-C can reach. Tests run as a background job would pass on ignoring it."""
-    os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    """Tests run as a background job ignore Ctrl-C, and would pass that on to a child."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @heavy
-def test_a_schedule_outlives_a_failed_run_and_ends_on_ctrl_c(service):
+def test_a_schedule_outlives_a_failed_run_and_ends_on_ctrl_c(service, as_in_a_terminal):
     file, output, errors = (service.folder / name for name in ("late.csv", "output", "errors"))
     command = [*ALSOLIKE, "train", file, "--every", "1s", "--json", "--redis", service.redis_url]
     with output.open("w") as stdout, errors.open("w") as stderr:
         environment = clean_environment(ALSOLIKE_DATASET=service.name)
-        process = subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr, preexec_fn=as_in_a_terminal)
+        process = subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr, start_new_session=True)
     try:
         wait_until(lambda: "The run failed" in errors.read_text(), 120)
         model_file(service.folder, 0)[0].rename(file)

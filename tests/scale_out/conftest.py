@@ -1,10 +1,15 @@
 import os
 import secrets
-from pathlib import Path
+import subprocess
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import pytest
+
+
+def start_without_forking(*arguments, preexec_fn, **options):
+    """Ray runs Python between fork and exec. Beside the threads of the tests' server, that can kill the child."""
+    return subprocess.Popen(*arguments, **options)
 
 
 def start_node(cluster):
@@ -21,6 +26,7 @@ def two_nodes():
     with (
         TemporaryDirectory(dir="/tmp") as folder,
         patch.dict(os.environ, RAY_TMPDIR=folder, RAY_AUTH_TOKEN=secrets.token_hex(32)),
+        patch("ray._private.services.ConsolePopen", start_without_forking),
         confined(),
     ):
         cluster = cluster_utils.Cluster(shutdown_at_exit=False)
@@ -30,10 +36,6 @@ def two_nodes():
             start_node(cluster)
             with connected(cluster.address, None):
                 yield cluster
-        except Exception as error:  # Ray's own message gives no cause, and its logs go with the folder
-            for log in Path(folder).glob("ray/session_2*/logs/raylet*"):
-                error.add_note(f"{log.name}: {log.read_text()[-2000:]}")
-            raise
         finally:
             cluster.shutdown()
 

@@ -1,12 +1,11 @@
 """A version's items, in ascending order of id: which exist, and what the server must know of each without a lookup."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alsolike.jit import Bytes, Float32s, Int32s, Int64s
 from alsolike.store.errors import DataLossError
@@ -21,8 +20,6 @@ FlatTexts = tuple[Int64s, Bytes]
 
 @dataclass(frozen=True)
 class ItemTable:
-    """Stored in the order of its fields."""
-
     id_offsets: Int64s
     id_bytes: Bytes
     title_offsets: Int64s
@@ -40,16 +37,16 @@ class ItemTable:
         return self.similar_lengths if kind == "similar" else self.recommend_lengths
 
 
-def encode_arrays(arrays: Iterable[NDArray[Any]]) -> list[bytes]:
+def encode_arrays(arrays: Mapping[str, Any]) -> list[bytes]:
     """An .npz archive, cut into parts that Redis can send without a pause."""
     archive = io.BytesIO()
-    np.savez(archive, *arrays)
+    np.savez(archive, **arrays)
     data = archive.getvalue()
     return [data[start : start + _PART_BYTES] for start in range(0, len(data), _PART_BYTES)]
 
 
 def encode_item_table(table: ItemTable) -> list[bytes]:
-    return encode_arrays(vars(table).values())
+    return encode_arrays(vars(table))
 
 
 def write_item_table(dataset: Dataset, version: str, parts: list[bytes]) -> list[bytes]:
@@ -61,16 +58,16 @@ def write_item_table(dataset: Dataset, version: str, parts: list[bytes]) -> list
 
 
 def read_item_table(dataset: Dataset, manifest: Manifest) -> ItemTable:
-    return ItemTable(*_read_arrays(dataset, manifest.version, range(manifest.item_table_parts)))
+    return ItemTable(**_read_arrays(dataset, manifest.version, range(manifest.item_table_parts)))
 
 
-def read_catalogue_arrays(dataset: Dataset, manifest: Manifest) -> list[NDArray[Any]]:
+def read_catalogue_arrays(dataset: Dataset, manifest: Manifest) -> dict[str, Any]:
     """The whole catalogue, with the items that this version lacks. Only the next training run reads it."""
     first, count = manifest.item_table_parts, manifest.catalogue_parts
-    return _read_arrays(dataset, manifest.version, range(first, first + count)) if count else []
+    return _read_arrays(dataset, manifest.version, range(first, first + count)) if count else {}
 
 
-def _read_arrays(dataset: Dataset, version: str, parts: range) -> list[NDArray[Any]]:
+def _read_arrays(dataset: Dataset, version: str, parts: range) -> dict[str, Any]:
     archive = io.BytesIO()
     for number in parts:
         (part,) = dataset.redis.run([("GET", dataset.item_table(version, number))])
@@ -79,4 +76,4 @@ def _read_arrays(dataset: Dataset, version: str, parts: range) -> list[NDArray[A
         archive.write(part)
     archive.seek(0)
     with np.load(archive, allow_pickle=False) as arrays:
-        return list(arrays.values())
+        return dict(arrays)

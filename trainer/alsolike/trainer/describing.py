@@ -18,19 +18,23 @@ from alsolike.trainer.data import Catalogue
 from alsolike.trainer.settings import Settings
 
 NO_CATALOGUE = Catalogue(Texts.of([]), Texts.of([]), np.zeros(1, np.int64), np.empty(0, np.int32), Texts.of([]))
+_TEXTS = ("item_ids", "titles", "category_names")  # the fields of a catalogue that are two arrays each
 
 
 def encode_catalogue(catalogue: Catalogue) -> list[bytes]:
-    texts = *catalogue.item_ids, *catalogue.titles, *catalogue.category_names
-    return encode_arrays([*texts, catalogue.category_offsets, catalogue.categories]) if catalogue.item_ids.size else []
+    arrays = dict(vars(catalogue))
+    for name in _TEXTS:
+        arrays[f"{name}_offsets"], arrays[name] = arrays[name]
+    return encode_arrays(arrays) if catalogue.item_ids.size else []
 
 
 def catalogue_of(dataset: Dataset, version: str) -> Catalogue:
     """The catalogue that a version was trained with. One that has lost it must not block its own cure."""
     with suppress(DataLossError):
         if arrays := read_catalogue_arrays(dataset, read_manifest(dataset, version)):
-            item_ids, titles, names = (Texts(arrays[n], arrays[n + 1]) for n in (0, 2, 4))
-            return Catalogue(item_ids, titles, arrays[6], arrays[7], names)
+            for name in _TEXTS:
+                arrays[name] = Texts(arrays.pop(f"{name}_offsets"), arrays[name])
+            return Catalogue(**arrays)
     return NO_CATALOGUE
 
 

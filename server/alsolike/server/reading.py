@@ -12,6 +12,7 @@ from alsolike.server.model import Model
 from alsolike.server.questions import Question
 from alsolike.server.registry import Registry, expired
 from alsolike.store.errors import DataLossError
+from alsolike.store.manifest import option_values
 from alsolike.v1 import recommender_pb2 as pb
 
 
@@ -71,11 +72,7 @@ class Reading:
 
     async def get_model(self, message: bytes) -> bytes:
         model = self._registry.live(parse(pb.GetModelRequest, message).dataset)
-        manifest, settings = model.manifest, dict(model.manifest.settings)
-        if parameters := settings.pop("parameters"):
-            settings["param"] = ",".join(f"{name}={value}" for name, value in parameters.items())
-        if "half_life" in settings:
-            settings["half_life"] = f"{settings['half_life']}s"
+        manifest, settings = model.manifest, model.manifest.settings
         response = pb.GetModelResponse(
             model_version=model.version,
             previous_version=self._registry.previous_version(model),
@@ -85,7 +82,7 @@ class Reading:
             item_count=manifest.counts.items,
             user_count=manifest.counts.users,
             row_count=manifest.counts.rows,
-            settings={name.replace("_", "-"): str(value) for name, value in settings.items()},
+            settings={name: ",".join(values) for name, values in option_values(settings).items()},
         )
         response.create_time.FromMicroseconds(int(manifest.created_at * 1e6))
         return response.SerializeToString()

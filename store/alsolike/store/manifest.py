@@ -43,6 +43,17 @@ class Manifest:
     format: int = FORMAT
 
 
+def option_values(settings: dict[str, Any]) -> dict[str, list[str]]:
+    """Stored settings by the names of the options that give them again, spelled as those take them."""
+    options = {
+        name.replace("_", "-"): [f"{value}s" if name == "half_life" else str(value)]
+        for name, value in settings.items()
+        if name != "parameters"
+    }
+    parameters = [f"{name}={value}" for name, value in settings["parameters"].items()]
+    return options | {"param": parameters} if parameters else options
+
+
 def write_manifest(dataset: Dataset, manifest: Manifest) -> None:
     dataset.redis.run([("SET", dataset.manifest(manifest.version), json.dumps(asdict(manifest), allow_nan=False))])
 

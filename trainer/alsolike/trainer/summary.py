@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from alsolike.store.manifest import Manifest
+from alsolike.store.manifest import Manifest, option_values
 from alsolike.trainer.candidate import Candidate
 from alsolike.trainer.guard import Check
 from alsolike.trainer.reading import ReadReport
@@ -95,13 +95,7 @@ class Summary:
 
 
 def as_options(settings: dict[str, Any]) -> str:
-    """Stored settings as the options that give them again."""
-    options = [
-        f"--{name.replace('_', '-')} {value}{'s' if name == 'half_life' else ''}"
-        for name, value in settings.items()
-        if name != "parameters"
-    ]
-    return " ".join(options + [f"--param {name}={value}" for name, value in settings["parameters"].items()])
+    return " ".join(f"--{name} {value}" for name, values in option_values(settings).items() for value in values)
 
 
 def summary_of(candidate: Candidate, manifest: Manifest, catalogue: CatalogueReport | None, seconds: float) -> Summary:

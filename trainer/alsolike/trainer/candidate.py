@@ -33,6 +33,10 @@ class Job:
     reuse_settings: bool = False
     force: bool = False
 
+    @property
+    def items_file(self) -> str | None:
+        return None if self.items == "none" else self.items
+
 
 class ListShape(NamedTuple):
     lengths: Int32s

@@ -36,7 +36,7 @@ def checked(job: Job) -> Job:
         raise TrainingError(f"--engine cannot be {job.engine!r}: choose from {', '.join(ENGINES)}")
     if job.ray_address and job.engine != "ray":
         raise TrainingError("--ray-address has no effect without --engine ray")
-    if any(job.item_columns.values()) and job.items in (None, "none"):
+    if any(job.item_columns.values()) and not job.items_file:
         raise TrainingError("the --items-... column options have no effect without --items FILE")
     if job.reuse_settings and job.settings != Settings(threads=job.settings.threads):
         raise TrainingError("--reuse-settings takes every model setting from the live model; leave out the others")
@@ -70,7 +70,7 @@ def _engine(job: Job, dataset: Dataset | None) -> Iterator[None]:
 def _prepare(
     job: Job, live: Live, kept: Catalogue, progress: Progress
 ) -> tuple[Candidate, Manifest, list[bytes], CatalogueReport | None]:
-    catalogue, left_out, file = kept, dict[str, int](), None if job.items == "none" else job.items
+    catalogue, left_out, file = kept, dict[str, int](), job.items_file
     if file:  # first, so that a bad catalogue does not cost a fit
         catalogue, left_out = read_catalogue(file, job.reading.encoding, **job.item_columns)
     if job.engine == "ray":

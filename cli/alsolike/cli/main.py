@@ -53,4 +53,5 @@ def main() -> None:
     except BaseException as ending:
         if not isinstance(ending, SystemExit) or ending.code:
             atexit.unregister(_leave_at_once)
+            gc.freeze()
         raise
